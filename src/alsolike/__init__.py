@@ -1,0 +1,1 @@
+"""From a shop export to a tested "You might also like"."""

@@ -1,0 +1,1 @@
+"""The frozen types that carry a shop's data."""

@@ -1,0 +1,73 @@
+"""Everything that was read, and the histories and catalogue that follow from it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from alsolike.data.catalog import Catalog
+from alsolike.data.feedback import Feedback, Kind
+from alsolike.data.histories import Histories, Tastes
+from alsolike.data.ids import Ids
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Clean tables. A column that the files lack is absent.
+
+    `events` always has `item` (categorical), `event` (a `Kind`, as UInt8) and `user` (categorical, null for
+    a guest, who then has an order or session). It may have `order`, `session`, `title`, `category`, `brand`
+    (categorical), `timestamp` (microseconds, UTC), `position`, `rating` (on ratings only), `quantity`
+    (positive, on returns too), `price` and `value`.
+
+    `items` has one row per variant: `item`, and any of `title`, `description`, `category`, `brand`, `group`,
+    `image`, `url` (text), `tags` (a list), `price`, `cost`, `stock` (null if untracked), `published`, `fee`
+    and other attributes. `profiles` has one row per `user`, with attributes.
+    """
+
+    events: pl.DataFrame
+    items: pl.DataFrame | None = None
+    profiles: pl.DataFrame | None = None
+    weights: Mapping[Kind, float] = field(default_factory=dict)  # where they differ from the usual
+    keep_fees: bool = False
+
+    def where(self, keep: pl.Expr | pl.Series) -> "Dataset":
+        """As if the other events had never been exported: nothing derived from them carries over."""
+        return replace(self, events=self.events.filter(keep))
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return Catalog.of(self.events, self.items, self.keep_fees)
+
+    @cached_property
+    def users(self) -> Ids:
+        """The known users. They are the first rows of `histories`."""
+        return Ids.of(self.events["user"])
+
+    @cached_property
+    def histories(self) -> Histories:
+        """A row for each known user, then one for each guest's visit or order."""
+        row, rows = self.users.numbers(self.events["user"]), len(self.users)
+        if (guest := np.flatnonzero(row < 0)).size:
+            keys = [name for name in ("session", "order") if name in self.events]
+            visit = self.events.select(pl.coalesce(keys).gather(guest)).to_series()
+            visits = Ids.of(visit)
+            row[guest] = rows + visits.numbers(visit)
+            rows += len(visits)
+        return Histories.of(self.events, row, self.catalog.numbers(self.events["item"]), rows)
+
+    @cached_property
+    def feedback(self) -> Feedback:
+        return Feedback.of(self.histories.kind, self.histories.value, self.weights)
+
+    @cached_property
+    def tastes(self) -> Tastes:
+        return self.histories.settled(self.feedback, len(self.catalog))
+
+    @cached_property
+    def period(self) -> tuple[float, float]:
+        """The times of the first and last event in seconds, or NaN. The last is the model's `now`."""
+        times = self.histories.time
+        return float(np.fmin.reduce(times, initial=np.nan)), float(np.fmax.reduce(times, initial=np.nan))

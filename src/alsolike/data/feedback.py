@@ -1,0 +1,63 @@
+"""What events mean: how much each kind counts, and where a rating turns into a like."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from alsolike.kernels.jit import Bools, Bytes, Floats
+from alsolike.kernels.settle import Kind
+
+__all__ = ["WEIGHTS", "Feedback", "Kind"]
+
+WEIGHTS = {
+    Kind.VIEW: 0.2,
+    Kind.WISH: 0.4,
+    Kind.CART: 0.5,
+    Kind.PURCHASE: 1.0,
+    Kind.LIKE: 1.0,
+    Kind.RATING: 1.0,
+}
+LIKED = 0.7  # share of the scale from which a rating is a success: 4 of 5, 8 of 10
+
+
+@dataclass(frozen=True)
+class Feedback:
+    weights: Floats  # by kind; the strongest kind in the data counts 1
+    low: float  # the ends of the rating scale
+    high: float
+    browsing: bool  # nothing was bought or rated, so having looked at an item counts as having it
+
+    @classmethod
+    def of(cls, kinds: Bytes, values: Floats, weights: Mapping[Kind, float]) -> "Feedback":
+        present = np.bincount(kinds, minlength=len(Kind)) > 0
+        table = np.array([{**WEIGHTS, **weights}.get(kind, 0) for kind in Kind], np.float32)
+        ratings = values[kinds == Kind.RATING] if present[Kind.RATING] else np.array([1, 5])
+        low, high = min(float(ratings.min()), 1), float(ratings.max())
+        if high > 1 or low == high:  # stars go to at least five, even if nobody has given five yet
+            high = max(high, 5) if high != 1 else 1
+        browsing = not present[[Kind.PURCHASE, Kind.RATING]].any()
+        return cls(table / (table[present].max(initial=0) or 1), low if low < high else 0, high, browsing)
+
+    @cached_property
+    def owning(self) -> Bools:
+        """By kind, whether one such event means that the user has the item. Purchases are netted first."""
+        owning = np.full(len(Kind), self.browsing)
+        owning[Kind.RETURN :] = True
+        owning[[Kind.PURCHASE, Kind.CANCEL]] = False
+        return owning
+
+    @property
+    def liked_from(self) -> float:
+        return self.low + LIKED * (self.high - self.low)
+
+    def worth(self, kinds: Bytes, values: Floats) -> Floats:
+        """What each event counts for. A rating rises from ¼ at mid-scale to 1, and is 0 below that."""
+        worth: Floats = self.weights.take(kinds)
+        rated = kinds == Kind.RATING
+        if rated.any():
+            middle = (self.low + self.high) / 2
+            above = np.minimum((values - middle) / (self.high - middle), 1)
+            worth *= np.where(rated, (0.25 + 0.75 * above) * ((above >= 0) & (values > 0)), 1)
+        return worth

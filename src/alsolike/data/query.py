@@ -1,0 +1,42 @@
+"""Whom to recommend for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from alsolike.data.feedback import Feedback
+from alsolike.data.histories import Histories, Tastes
+from alsolike.data.sparse import Sparse
+from alsolike.kernels.jit import Bools, Doubles, Ints
+
+
+@dataclass(frozen=True)
+class Query:
+    """Rows to score. A customer, a guest's cart and a stranger are each just a history."""
+
+    histories: Histories
+    now: Doubles  # per row; NaN where the data has no times
+    live: Bools  # per row, whether its last basket is still open: a cart, or a visit under way
+    traits: Sparse  # per row, the attributes that the shop gave, one column per value
+    feedback: Feedback
+    items: int
+
+    @classmethod
+    def of(cls, histories: Histories, feedback: Feedback, items: int, now: float = np.nan) -> "Query":
+        """Rows with no attributes and no open basket."""
+        rows = len(histories)
+        return cls(
+            histories, np.full(rows, now), np.zeros(rows, bool), Sparse.empty(rows, 0), feedback, items
+        )
+
+    def __len__(self) -> int:
+        return len(self.histories)
+
+    @cached_property
+    def tastes(self) -> Tastes:
+        return self.histories.settled(self.feedback, self.items)
+
+    def take(self, rows: Ints) -> "Query":
+        histories, traits = self.histories.take(rows), self.traits.take(rows)
+        return Query(histories, self.now[rows], self.live[rows], traits, self.feedback, self.items)

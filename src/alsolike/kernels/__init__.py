@@ -1,0 +1,1 @@
+"""Small compiled functions on bare arrays, and the executor that spreads them over threads."""

@@ -1,0 +1,76 @@
+"""Runs a function over blocks of work on threads.
+
+Blocks depend on the data and never on the thread count, so results repeat on any machine.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+from threadpoolctl import ThreadpoolController
+
+from alsolike.errors import InputError
+from alsolike.kernels.jit import Longs
+from alsolike.progress import track
+
+Block = TypeVar("Block")
+Result = TypeVar("Result")
+
+_threads: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+def thread_count() -> int:
+    """The threads that may be used here. Polars' count respects CPU affinity and container quotas."""
+    return _threads.get() or pl.thread_pool_size()
+
+
+@cache
+def _libraries() -> Any:
+    import scipy.linalg.blas  # noqa: F401  (SciPy has a BLAS of its own, which only obeys once loaded)
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def limit_threads(threads: int | None) -> Iterator[None]:
+    """Hold workers and BLAS to `threads`, and restore the earlier limits afterwards."""
+    if threads is not None and threads < 1:
+        raise InputError(f"threads must be at least 1, not {threads}")
+    token = _threads.set(threads or thread_count())
+    try:
+        with _libraries().limit(limits=thread_count()):
+            yield
+    finally:
+        _threads.reset(token)
+
+
+def run(function: Callable[[Block], Result], blocks: Sequence[Block], label: str = "") -> list[Result]:
+    """`function` of each block, in order. Each worker gets one BLAS thread; a `label` asks for a bar."""
+    if len(blocks) <= 1:
+        return [function(block) for block in blocks]
+    with (
+        _libraries().limit(limits=1),
+        ThreadPoolExecutor(thread_count(), initializer=_threads.set, initargs=(1,)) as pool,
+    ):
+        results = pool.map(function, blocks)
+        return list(track(results, label, len(blocks)) if label else results)
+
+
+def spans(rows: int, size: int) -> list[tuple[int, int]]:
+    """Cut `range(rows)` into (start, stop) blocks of `size` rows; one empty block if there are none."""
+    return [(start, min(start + size, rows)) for start in range(0, max(rows, 1), size)]
+
+
+def balanced_spans(offsets: Longs, entries: int) -> list[tuple[int, int]]:
+    """Cut the rows of a sparse matrix into (start, stop) blocks of about `entries` entries each."""
+    rows = len(offsets) - 1
+    if offsets[-1] <= entries:
+        return [(0, rows)]
+    cuts = np.searchsorted(offsets, np.arange(entries, offsets[-1], entries))
+    return list(pairwise(sorted({0, *cuts.tolist(), rows})))

@@ -1,0 +1,1 @@
+"""Models score items for histories. They never apply rules, map ids or open files."""
