@@ -8,9 +8,11 @@ import numpy as np
 import polars as pl
 
 from alsolike.data.catalog import Catalog
+from alsolike.data.features import Features
 from alsolike.data.feedback import Feedback, Kind
 from alsolike.data.histories import Histories, Tastes
 from alsolike.data.ids import Ids
+from alsolike.data.sparse import Sparse
 
 
 @dataclass(frozen=True)
@@ -71,3 +73,24 @@ class Dataset:
         """The times of the first and last event in seconds, or NaN. The last is the model's `now`."""
         times = self.histories.time
         return float(np.fmin.reduce(times, initial=np.nan)), float(np.fmax.reduce(times, initial=np.nan))
+
+    @cached_property
+    def features(self) -> Features:
+        """A row per product."""
+        return Features.of(self.catalog.faces)
+
+    @cached_property
+    def profiled(self) -> tuple[Ids, Sparse]:
+        """The users who have a profile, and a row of attributes for each."""
+        if self.profiles is None:
+            return Ids(pl.Series([], dtype=pl.String)), Sparse.empty(0, 0)
+        table = self.profiles.cast({"user": pl.String}).sort("user")
+        return Ids(table["user"]), Features.of(table).matrix
+
+    @cached_property
+    def traits(self) -> Sparse:
+        """The attributes of each row of `histories`."""
+        profiled, traits = self.profiled
+        rows = np.full(len(self.histories), -1, np.int32)
+        rows[: len(self.users)] = profiled.numbers(self.users.names)
+        return traits.take(rows)
