@@ -8,7 +8,7 @@ import polars as pl
 
 from alsolike.data.feedback import Kind
 from alsolike.data.fees import is_fee
-from alsolike.data.ids import Ids
+from alsolike.data.ids import Ids, by_category
 from alsolike.kernels.jit import Bools, Ints
 
 LABELS = ("title", "category", "brand")  # what an events file may say about its items, beside the price
@@ -40,7 +40,10 @@ class Catalog:
         table = table.with_columns(absent).with_columns(
             pl.coalesce("group", "item"), pl.col("listed").fill_null(False), pl.col("sold").fill_null(0)
         )
-        return cls(table.with_columns(fee=pl.lit(False) if keep_fees else is_fee(table)).sort("item"))
+        fee = is_fee(table)
+        if len(events) and (events["event"] >= Kind.LIKE.value).all():  # opinions are not about postage
+            fee = pl.col("fee").fill_null(False) if "fee" in table else pl.lit(False)
+        return cls(table.with_columns(fee=pl.lit(False) if keep_fees else fee).sort("item"))
 
     def __len__(self) -> int:
         return len(self.products)
@@ -85,6 +88,9 @@ class Catalog:
 
     def numbers(self, column: pl.Series) -> Ints:
         """`number` for a whole column."""
+        if column.dtype == pl.Categorical:
+            distinct = column.unique().drop_nulls()
+            return by_category(column, distinct, self.numbers(distinct.cast(pl.String)))
         variants = self.variants.numbers(column)
         found = np.append(self.product_of, np.int32(-1))[variants]
         if (missing := np.flatnonzero(variants < 0)).size:
@@ -96,10 +102,12 @@ def _described_by(events: pl.DataFrame) -> pl.DataFrame:
     """Each item's count of events, usual price and most common labels. Returns and write-offs rank last."""
     sale = ~pl.col("event").is_in([Kind.CANCEL.value, Kind.RETURN.value])
     paid = sale & (pl.col("price").fill_null(1) > 0) if "price" in events else sale
-    price = [pl.col("price").filter(paid).median()] if "price" in events else []
-    table = events.group_by("item").agg(*price, sold=pl.len())
+    price = [pl.when(paid).then("price").alias("price")] if "price" in events else []
+    usual = [pl.col("price").median()] if price else []
+    table = events.lazy().select("item", *price).group_by("item").agg(*usual, sold=pl.len()).collect()
     for label in (name for name in LABELS if name in events):
-        votes = events.group_by("item", label).agg(paid=paid.sum(), all=pl.len()).drop_nulls(label)
+        lines = events.lazy().select("item", label, paid=paid).drop_nulls(label)
+        votes = lines.group_by("item", label).agg(pl.col("paid").sum(), all=pl.len()).collect()
         ranked = votes.cast({label: pl.String}).sort("paid", "all", label, descending=[True, True, False])
         table = table.join(ranked.unique("item", keep="first").select("item", label), on="item", how="left")
     return table.cast({"item": pl.String})

@@ -6,12 +6,18 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from alsolike.data.feedback import Feedback, Kind
+from alsolike.data.ids import Ids
 from alsolike.data.sparse import Sparse, offsets_fit, within
 from alsolike.kernels import rows as kernels
+from alsolike.kernels.executor import balanced_spans, run
 from alsolike.kernels.jit import Bools, Bytes, Doubles, Floats, Ints, Longs
+from alsolike.kernels.ordering import sort_rows
 from alsolike.kernels.settle import settle
+
+BLOCK = 1 << 17  # events sorted at a time
 
 
 @dataclass(frozen=True)
@@ -29,21 +35,28 @@ class Histories:
     @classmethod
     def of(cls, events: pl.DataFrame, row: Ints, item: Ints, rows: int) -> "Histories":
         """From a table of events (see `Dataset`) with each one's row and product. Any order will do."""
-        absent = pl.lit(None, pl.Float64)
-        baskets = [pl.col(name) for name in ("order", "session") if name in events.columns]
-        amounts = [pl.col(name) for name in ("rating", "quantity") if name in events.columns]
-        log = events.select(
-            row=pl.Series(row),
-            time=pl.col("timestamp").dt.epoch("us") / 1e6 if "timestamp" in events.columns else absent,
-            position=pl.col("position").cast(pl.Float64) if "position" in events.columns else absent,
-            item=pl.Series(item),
-            kind=pl.col("event"),
-            value=pl.coalesce(*amounts, 1).cast(pl.Float32),
-            basket=pl.coalesce(baskets).rank("dense").cast(pl.Int32).fill_null(-1) if baskets else -1,
-        ).sort(pl.all())
-        offsets = np.searchsorted(log["row"].to_numpy(), np.arange(rows + 1)).astype(np.int64)
-        time, position, item, kind, value, basket = (c.to_numpy(writable=True) for c in log.drop("row"))
-        return cls(offsets, item, time, kernels.number_steps(offsets, time, position), kind, basket, value)
+        size = len(row)
+        offsets, entries = kernels.group(row, rows)
+        given = _keys(events, item)
+        blanks = (np.nan, 0.0, np.int32(0), np.uint8(0), np.float32(1), np.int32(-1))
+        time, item, kind = np.empty(size), np.empty(size, np.int32), np.empty(size, np.uint8)
+        value, basket, step = np.empty(size, np.float32), np.empty(size, np.int32), np.empty(size, np.int32)
+
+        def fill(span: tuple[int, int]) -> None:
+            part = slice(offsets[span[0]], offsets[span[1]])
+            starts, which = offsets[span[0] : span[1] + 1] - part.start, entries[part]
+            keys: Any = tuple(
+                np.full(len(which), blank) if key is None else key.take(which)
+                for key, blank in zip(given, blanks, strict=True)
+            )
+            order = sort_rows(starts, keys)
+            time[part], position, item[part], kind[part], value[part], basket[part] = (
+                key.take(order) for key in keys
+            )
+            step[part] = kernels.number_steps(starts, time[part], position)
+
+        run(fill, balanced_spans(offsets, BLOCK))
+        return cls(offsets, item, time, step, kind, basket, value)
 
     @classmethod
     def basket_of(cls, items: Ints, time: float, kind: Kind = Kind.PURCHASE) -> "Histories":
@@ -102,6 +115,22 @@ class Histories:
         return Histories(
             offsets, item[which], time[which], step[which], kind[which], basket[which], value[which]
         )
+
+
+def _keys(events: pl.DataFrame, item: Ints) -> tuple[NDArray[Any] | None, ...]:
+    """What `sort_rows` orders events by; None for what the table lacks."""
+    time = position = value = basket = None
+    if "timestamp" in events:
+        time = events["timestamp"].dt.epoch("us").to_numpy() / 1e6
+    if "position" in events:
+        position = events["position"].cast(pl.Float64).to_numpy()
+    if amounts := [name for name in ("rating", "quantity") if name in events]:
+        value = events.select(pl.coalesce(*amounts, 1).cast(pl.Float32)).to_series().to_numpy()
+    if baskets := [name for name in ("order", "session") if name in events]:
+        names = events.select(pl.coalesce(baskets)).to_series()
+        basket = Ids.of(names).numbers(names)
+    kind = events["event"].cast(pl.UInt8).to_numpy()
+    return time, position, item.astype(np.int32, copy=False), kind, value, basket
 
 
 @dataclass(frozen=True)
