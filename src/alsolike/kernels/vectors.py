@@ -1,0 +1,127 @@
+"""A row of floats as one value inside a kernel, so that it stays in the processor's vector registers.
+
+Vectors take `+ - * /` with each other and with numbers. Their size must be known when compiling, so a kernel
+is handed `lanes(matrix)`, whose type carries it, and is compiled once per size. Numba's cache does not notice
+edits here: delete `__pycache__` after one.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from alsolike.kernels.jit import Floats
+
+Lanes = tuple[int, ...]
+LANE = 8  # floats; matrices are padded with zero columns to a multiple of it
+FLAGS = ("reassoc", "contract", "nsz")
+
+
+def lanes(matrix: Floats) -> Lanes:
+    return (0,) * (matrix.shape[-1] // LANE)
+
+
+def blank(rows: int, size: int) -> Floats:
+    """Zeros with room for a vector of `size` in each row, starting on a cache line."""
+    width = -(-size // LANE) * LANE
+    memory = np.zeros(rows * width + 16, np.float32)
+    start = -memory.ctypes.data % 64 // 4
+    return memory[start : start + rows * width].reshape(rows, width)
+
+
+def holds_vectors(matrix: Floats, *shape: int) -> bool:
+    """Whether `load` can safely read it as that many vectors."""
+    packed = matrix.dtype == np.float32 and matrix.flags.c_contiguous and matrix.ndim == len(shape) + 1
+    return packed and matrix.shape[:-1] == shape and matrix.size > 0 and matrix.shape[-1] % LANE == 0
+
+
+class Vector(types.Type):
+    def __init__(self, size: int) -> None:
+        self.size = size
+        super().__init__(f"Vector{size}")
+
+
+@register_model(Vector)
+class _Registers(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(ir.FloatType(), vector.size))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Vector) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    row = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    first = builder.gep(data, [builder.mul(row, row.type(vector.size))])
+    return builder.bitcast(first, context.get_value_type(vector).as_pointer())
+
+
+def _is_packed(matrix: Any) -> bool:
+    return bool(matrix.dtype == types.float32 and matrix.layout == "C")
+
+
+@intrinsic
+def load(_: Any, matrix: Any, row: Any, lanes: Any) -> Any:
+    """`matrix[row]`."""
+    vector = Vector(LANE * len(lanes))
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments, vector), align=4)
+
+    return (vector(matrix, row, lanes), emit) if _is_packed(matrix) else None
+
+
+@intrinsic
+def store(_: Any, matrix: Any, row: Any, vector: Any) -> Any:
+    """`matrix[row] = vector`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments, vector), align=4)
+
+    return (types.void(matrix, row, vector), emit) if _is_packed(matrix) and matrix.mutable else None
+
+
+@intrinsic
+def dot(_: Any, left: Any, right: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def lane(vector: Any, start: int) -> Any:
+            picks = ir.VectorType(ir.IntType(32), LANE)(list(range(start, start + LANE)))
+            return builder.shuffle_vector(vector, vector, picks)
+
+        total = None
+        for start in range(0, left.size, LANE):
+            product = builder.fmul(lane(arguments[0], start), lane(arguments[1], start), flags=FLAGS)
+            total = builder.fadd(total, product, flags=FLAGS) if total else product
+        single = ir.FloatType()
+        shape = ir.FunctionType(single, [single, ir.VectorType(single, LANE)])
+        add_up = cgutils.get_or_insert_function(builder.module, shape, f"llvm.vector.reduce.fadd.v{LANE}f32")
+        return builder.call(add_up, [single(-0.0), total], fastmath=FLAGS)
+
+    return types.float32(left, right), emit
+
+
+def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
+    @type_callable(operation)
+    def result(_: Any) -> Any:
+        return lambda left, right: next((side for side in (left, right) if isinstance(side, Vector)), None)
+
+    @lower_builtin(operation, Vector, Vector)
+    @lower_builtin(operation, Vector, types.Number)
+    @lower_builtin(operation, types.Number, Vector)
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def spread(value: Any, kind: Any) -> Any:
+            if isinstance(kind, Vector):
+                return value
+            empty = context.get_value_type(signature.return_type)(ir.Undefined)
+            number = context.cast(builder, value, kind, types.float32)
+            first = builder.insert_element(empty, number, ir.IntType(32)(0))
+            return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), empty.type.count)(None))
+
+        return getattr(builder, instruction)(*map(spread, arguments, signature.args), flags=FLAGS)
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define(getattr(operator, _name), _instruction)
+    _define(getattr(operator, f"i{_name}"), _instruction)
