@@ -1,6 +1,6 @@
 """Whom to recommend for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -36,6 +36,29 @@ class Query:
     @cached_property
     def tastes(self) -> Tastes:
         return self.histories.settled(self.feedback, self.items)
+
+    def then(self, fresh: Histories) -> "Query":
+        """With `fresh` events, less any that a row holds already. A row that gains some is live."""
+        past, rows = self.histories, fresh.rows
+        overlap = fresh.time <= np.fmax.reduce(past.time, initial=np.nan)
+        if overlap.any():
+            held = set(
+                zip(
+                    past.rows.tolist(),
+                    past.item.tolist(),
+                    past.time.tolist(),
+                    past.kind.tolist(),
+                    strict=True,
+                )
+            )
+            keys = zip(
+                rows.tolist(), fresh.item.tolist(), fresh.time.tolist(), fresh.kind.tolist(), strict=True
+            )
+            fresh = fresh.where(np.array([key not in held for key in keys]))
+        now, rows = self.now.copy(), fresh.rows
+        np.fmax.at(now, rows, fresh.time)
+        fresh = replace(fresh, time=np.where(np.isnan(fresh.time), now[rows], fresh.time))
+        return replace(self, histories=past.then(fresh), now=now, live=self.live | (fresh.lengths > 0))
 
     def take(self, rows: Ints) -> "Query":
         histories, traits = self.histories.take(rows), self.traits.take(rows)

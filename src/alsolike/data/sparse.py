@@ -44,6 +44,11 @@ class Sparse:
         return cls(offsets, column[entries], value[entries], shape[1])
 
     @classmethod
+    def singles(cls, columns: Ints, width: int) -> "Sparse":
+        """A row for each of `columns`, with a 1 there."""
+        return cls(np.arange(len(columns) + 1), columns, np.ones(len(columns), np.float32), width)
+
+    @classmethod
     def from_scipy(cls, matrix: "csr_array[np.float32]") -> "Sparse":
         offsets, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
         return cls(offsets, columns, matrix.data.astype(np.float32), matrix.shape[1])
@@ -73,6 +78,11 @@ class Sparse:
     def rows(self) -> Ints:
         """The row of each entry."""
         return np.arange(len(self), dtype=np.int32).repeat(self.lengths)
+
+    @property
+    def places(self) -> Longs:
+        """The place of each entry in its row, from 0."""
+        return np.arange(len(self.columns)) - self.offsets[:-1].repeat(self.lengths)
 
     def row_sums(self) -> Doubles:
         return np.bincount(self.rows, self.values, len(self)).astype(np.float64, copy=False)

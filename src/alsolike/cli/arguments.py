@@ -1,0 +1,134 @@
+"""The commands and their options."""
+
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+from typing import Any
+
+MODELS = "auto (the default), popular, top-rated, item-knn, user-knn, mf, als, ease, content or linear"
+
+
+class Assign(Action):
+    """A repeatable KEY=VALUE option, gathered into a dict."""
+
+    def __call__(self, parser: ArgumentParser, args: Namespace, text: Any, option: str | None = None) -> None:
+        key, equals, value = text.partition("=")
+        if not equals:
+            parser.error(f"{option} takes {self.metavar}, not {text!r}")
+        setattr(args, self.dest, (getattr(args, self.dest) or {}) | {key.strip(): value})
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"needs a whole number from 1 up, not {text!r}")
+    return int(text)
+
+
+def parser() -> ArgumentParser:
+    root = ArgumentParser("alsolike", description='From a shop export to a tested "You might also like".')
+    commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *groups: Any) -> Any:
+        sub = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        for group in (*groups, _common):
+            group(sub)
+        return sub.add_argument
+
+    add = command("demo", "Train and test on a simulated outdoor gear shop")
+    add(
+        "folder",
+        nargs="?",
+        type=Path,
+        default=Path("alsolike-demo"),
+        metavar="DIR",
+        help="where its files go",
+    )
+
+    command("inspect", "Say what was understood of the files", _events, _reading, _json)
+
+    add = command("train", "Learn from events, and save a model", _events, _reading, _learning, _rules, _json)
+    add("--model", metavar="NAME", help=MODELS)
+    add("-o", "--output", type=Path, required=True, metavar="MODEL", help="the folder to save to")
+
+    groups = (_events, _reading, _learning, _rules, _results)
+    add = command("evaluate", "Test models against bestsellers on later events", *groups)
+    add("--model", action="append", metavar="NAME", help=f"{MODELS}; repeatable")
+    add("--split", metavar="DATE", help="learn before this date, and test from it on")
+    add("--until", metavar="DATE", help="test until just before this date")
+    add("-k", type=count, default=10, help="the length of the lists (default 10)")
+    add("--question", choices=["customers", "carts", "visits"], help="what to test (default: from the data)")
+
+    add = command(
+        "recommend", "List items for users or for a cart", _model, _list, _rules, _reading, _results
+    )
+    add("--user", metavar="ID", help="one user")
+    add("--users", type=Path, metavar="FILE", help="every user in this file")
+    add("--all", action="store_true", help="every known user")
+    add("--cart", action="append", default=[], metavar="ITEM", help="an item in the cart; repeatable")
+    add("--recent", type=Path, metavar="FILE", help="events newer than the model")
+
+    add = command("similar", "List alternatives to an item", _model, _list, _rules, _results)
+    add("item", metavar="ITEM")
+
+    command("top", "List items for a visitor of whom nothing is known", _model, _list, _rules, _results)
+
+    add = command("predict", "Predict a rating for each user and item in a file", _model, _reading, _results)
+    add("pairs", type=Path, metavar="PAIRS", help="columns user, item and, optionally, timestamp")
+    return root
+
+
+def _common(sub: ArgumentParser) -> None:
+    sub.add_argument("--config", type=Path, metavar="FILE", help="settings (default: alsolike.toml)")
+    sub.add_argument("--threads", type=count, metavar="N", help="default: all that there are")
+
+
+def _model(sub: ArgumentParser) -> None:
+    sub.add_argument("folder", type=Path, metavar="MODEL", help="a folder that train wrote")
+
+
+def _events(sub: ArgumentParser) -> None:
+    sub.add_argument(
+        "events", nargs="*", metavar="EVENTS", help="orders, clicks or ratings: files or folders"
+    )
+    sub.add_argument("--items", type=Path, metavar="FILE", help="the catalogue")
+    sub.add_argument("--profiles", type=Path, metavar="FILE", help="attributes of users")
+    sub.add_argument("--sql", metavar="QUERY", help="read the events from the database that EVENTS names")
+    sub.add_argument("--weight", dest="weights", action=Assign, metavar="KIND=W", help="such as view=0.1")
+    sub.add_argument(
+        "--keep-fees", action="store_true", default=None, help="treat postage and fees as products"
+    )
+
+
+def _reading(sub: ArgumentParser) -> None:
+    add = sub.add_argument_group("where a file does not speak for itself").add_argument
+    add("--column", dest="columns", action=Assign, metavar="ROLE=HEADER", help="a header, or a number from 1")
+    add("--event", dest="kinds", action=Assign, metavar="NAME=KIND", help="such as checkout=cart")
+    add("--encoding", help="such as cp1252")
+    add("--date-order", choices=["dmy", "mdy", "ymd"])
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+
+
+def _learning(sub: ArgumentParser) -> None:
+    sub.add_argument("--set", dest="params", action=Assign, metavar="KEY=VALUE", help="a model parameter")
+
+
+def _list(sub: ArgumentParser) -> None:
+    sub.add_argument("-n", type=count, default=10, help="the length of a list (default 10)")
+
+
+def _rules(sub: ArgumentParser) -> None:
+    add = sub.add_argument_group("rules").add_argument
+    add("--repeats", action="store_true", default=None, help="may offer what a user already has")
+    add("--allow", action="append", metavar="ITEM", help="offer only these; repeatable")
+    add("--deny", action="append", metavar="ITEM", help="never offer this; repeatable")
+
+
+def _json(sub: ArgumentParser) -> None:
+    sub.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _results(sub: ArgumentParser) -> None:
+    _json(sub)
+    sub.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="write a .csv, .parquet or .jsonl file"
+    )

@@ -1,0 +1,146 @@
+"""Each command calls the library and prints."""
+
+from argparse import Namespace
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+import polars as pl
+
+import alsolike
+from alsolike import reading, storage
+from alsolike.cli import terminal
+from alsolike.config import Config
+from alsolike.errors import InputError, checked
+from alsolike.progress import notice
+from alsolike.ranking.rules import Rules
+
+
+def demo(args: Namespace, config: Config) -> None:
+    from alsolike.cli.demo import run_demo
+
+    run_demo(args.folder, args.threads)
+
+
+def inspect(args: Namespace, config: Config) -> None:
+    summary = alsolike.inspect(*args.events, **_sources(args, config))
+    if args.json:
+        print(msgspec.json.encode(summary).decode())
+        return
+    for title, rows in summary.sections():
+        terminal.show(pl.DataFrame(rows, schema=["label", "text"], orient="row"), title, header=False)
+
+
+def train(args: Namespace, config: Config) -> None:
+    storage.check_destination(args.output)
+    data = alsolike.read(*args.events, **_sources(args, config))
+    model = args.model or config.train.model
+    recommender = alsolike.train(
+        data, model, _params(args, config, [model]), threads=args.threads, **_rules(args, config)
+    )
+    recommender.save(args.output)
+    users, products, verdict = len(data.users), len(data.catalog), recommender.verdict
+    if args.json:
+        facts = {"model": model, "events": len(data.events), "users": users, "products": products}
+        print(msgspec.json.encode(facts | {"verdict": verdict}).decode())
+        return
+    terminal.say(
+        f"Saved {model} to {args.output}: {len(data.events):,} events, {users:,} users, {products:,} products."
+    )
+    if verdict:
+        terminal.say(f"{verdict.method}.")
+        terminal.say(str(verdict), "bold")
+
+
+def evaluate(args: Namespace, config: Config) -> None:
+    data = alsolike.read(*args.events, **_sources(args, config))
+    models = args.model or [config.train.model]
+    asked = {name: getattr(args, name) for name in ("split", "until", "k", "question", "threads")}
+    result = alsolike.evaluate(data, models, _params(args, config, models), **asked, **_rules(args, config))
+    if args.json or args.output:
+        return _emit([result.table.with_columns(method=pl.lit(result.method))], args)
+    measures = result.table.drop("model", "verdict", *result.counts)
+    measures = measures.select(column for column in measures if column.null_count() < len(column))
+    terminal.say(f"{result.method}.")
+    terminal.say(
+        ", ".join(f"{number:,} {name.replace('_', ' ')}" for name, number in result.counts.items()) + "."
+    )
+    turned = measures.transpose(
+        include_header=True, header_name=f"at {args.k}", column_names=result.table["model"]
+    )
+    terminal.say()
+    terminal.show(turned)
+    terminal.say()
+    for verdict in result.verdicts:
+        terminal.say(str(verdict), "bold")
+    return None
+
+
+def recommend(args: Namespace, config: Config) -> None:
+    batch = args.users is not None or args.all
+    if (args.user is not None) + (args.users is not None) + args.all > 1 or (batch and args.cart):
+        raise InputError("Give one of --user, --users and --all. A --cart goes with --user, or alone.")
+    if args.recent and not batch and args.user is None:
+        raise InputError("Say whose list you want with --recent: add --user, --users or --all.")
+    recommender, rules = alsolike.load(args.folder), _rules(args, config)
+    options = _options(args, config)
+    recent = args.recent and recommender.read_recent(args.recent, options)
+    if batch:
+        users = None if args.all else reading.read_users(args.users, options)
+        return _emit(recommender.stream(users, args.n, recent=recent, **rules), args)
+    return _emit_list(recommender.recommend(args.user, args.n, cart=args.cart, recent=recent, **rules), args)
+
+
+def similar(args: Namespace, config: Config) -> None:
+    _emit_list(alsolike.load(args.folder).similar(args.item, args.n, **_rules(args, config)), args)
+
+
+def top(args: Namespace, config: Config) -> None:
+    _emit_list(alsolike.load(args.folder).top(args.n, **_rules(args, config)), args)
+
+
+def predict(args: Namespace, config: Config) -> None:
+    recommender = alsolike.load(args.folder)
+    _emit([recommender.predict_many(args.pairs, _options(args, config))], args)
+
+
+def _given(args: Namespace, names: Iterable[str]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
+
+
+def _options(args: Namespace, config: Config) -> reading.Options:
+    """The config's reading options under those of the command line."""
+    options = msgspec.structs.asdict(config.data)
+    given = _given(args, set(options) - {"events"}) | {"events": getattr(args, "kinds", None) or {}}
+    merged = {
+        name: options[name] | value if isinstance(value, dict) else value for name, value in given.items()
+    }
+    return checked(reading.Options, merged, config.data)
+
+
+def _sources(args: Namespace, config: Config) -> dict[str, Any]:
+    return {"items": args.items, "profiles": args.profiles} | msgspec.structs.asdict(_options(args, config))
+
+
+def _params(args: Namespace, config: Config, models: list[str]) -> dict[str, Any]:
+    """The config's parameters belong to the config's model."""
+    return (config.train.params if models == [config.train.model] else {}) | (args.params or {})
+
+
+def _rules(args: Namespace, config: Config) -> dict[str, Any]:
+    return config.rules | _given(args, Rules.__struct_fields__)
+
+
+def _emit_list(table: pl.DataFrame, args: Namespace) -> None:
+    if len(table) < args.n:
+        notice(f"The list has {len(table)} of {args.n} items: the rules allow no more.")
+    _emit([table], args)
+
+
+def _emit(tables: Iterable[pl.DataFrame], args: Namespace) -> None:
+    if args.output:
+        reading.write(tables, args.output)
+    elif args.json:
+        terminal.print_json(tables)
+    else:
+        terminal.show(next(iter(tables)))

@@ -1,0 +1,54 @@
+"""Content: score(u, i) = profile(u) · x_i, where x is an item's features and the profile sums those of u's likes.
+
+It needs no events on i, so it finds new items.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from alsolike.data.dataset import Dataset
+from alsolike.data.query import Query
+from alsolike.data.sparse import Sparse
+from alsolike.errors import InputError
+from alsolike.kernels.jit import Floats, Ints
+from alsolike.models.protocol import Allowed, Settings
+from alsolike.models.weights import ItemWeights, top_products
+
+PROFILE_TERMS = 100
+
+
+class Params(Settings):
+    pass
+
+
+@dataclass(frozen=True)
+class Content:
+    vectors: Sparse  # items by terms
+
+    @cached_property
+    def index(self) -> ItemWeights:
+        """Terms by items."""
+        return ItemWeights(self.vectors.transposed())
+
+    def candidates(self, query: Query, allowed: Allowed, k: int) -> Sparse:
+        return self.index.best(self._profiles(query), allowed, k)
+
+    def score(self, query: Query, items: Sparse) -> Floats:
+        return self.index.at(self._profiles(query), items)
+
+    def similar(self, items: Ints, allowed: Allowed, k: int) -> Sparse:
+        return self.index.best(self.vectors.take(items), allowed, k)
+
+    def fits(self, items: int) -> bool:
+        return self.vectors.fits(items, self.vectors.width)
+
+    def _profiles(self, query: Query) -> Sparse:
+        return top_products(query.tastes.likes, self.vectors, PROFILE_TERMS)
+
+
+def fit(data: Dataset, params: Params) -> Content:
+    if not data.features.columns:
+        raise InputError(
+            "content needs titles, categories or other attributes. Give a catalogue with --items."
+        )
+    return Content(data.features.matrix)

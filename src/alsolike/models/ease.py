@@ -1,0 +1,114 @@
+"""EASE (Steck, 2019): minimise ‖X − XB‖² + λ‖B‖² with a zero diagonal.
+
+With P = (XᵀX + λI)⁻¹ the answer is B[i, j] = −P[i, j] / P[j, j], and a history x scores xB.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import numpy as np
+import psutil
+
+from alsolike.data.dataset import Dataset
+from alsolike.data.query import Query
+from alsolike.data.sparse import Sparse, within
+from alsolike.errors import InputError
+from alsolike.kernels import dense
+from alsolike.kernels.executor import balanced_spans, run, spans
+from alsolike.kernels.jit import Doubles, Floats, Ints
+from alsolike.models.factors import best_of
+from alsolike.models.protocol import Allowed, Settings
+from alsolike.progress import notice
+
+
+class Params(Settings):
+    regularization: Annotated[float, msgspec.Meta(gt=0)] | None = None  # from the data unless given
+    max_items: Annotated[int, msgspec.Meta(ge=1)] = 15_000  # 0.9 GB; time grows with the cube
+
+
+@dataclass(frozen=True)
+class Ease:
+    kept: Ints  # the items that B covers, ascending
+    place: Ints  # by item, its place in `kept`, or -1
+    weights: Floats
+
+    def candidates(self, query: Query, allowed: Allowed, k: int) -> Sparse:
+        return self._best(query.tastes.likes, allowed, k)
+
+    def score(self, query: Query, items: Sparse) -> Floats:
+        def block(span: tuple[int, int]) -> Floats:
+            asked = items.span(*span)
+            place = self.place[asked.columns]
+            scores = dense.combine_rows(*likes.span(*span).arrays, self.weights)
+            return np.where(place >= 0, scores[asked.rows, place], np.float32(0))
+
+        likes = _among(query.tastes.likes, self.place, len(self.kept))
+        return np.concatenate(run(block, spans(len(likes), 64)))
+
+    def similar(self, items: Ints, allowed: Allowed, k: int) -> Sparse:
+        return self._best(Sparse.singles(items, len(self.place)), allowed, k)
+
+    def fits(self, items: int) -> bool:
+        size = len(self.kept)
+        shaped = self.weights.shape == (size, size) and self.place.shape == (items,)
+        return shaped and within(self.kept, items) and within(self.place + 1, size + 1)
+
+    def _best(self, profiles: Sparse, allowed: Allowed, k: int) -> Sparse:
+        def block(span: tuple[int, int]) -> Sparse:
+            scores = dense.combine_rows(*likes.span(*span).arrays, self.weights)
+            best = best_of(scores, Allowed(allowed.items[self.kept], barred.span(*span)), k)
+            return Sparse(best.offsets, self.kept[best.columns], best.values, len(self.place))
+
+        likes, barred = (_among(rows, self.place, len(self.kept)) for rows in (profiles, allowed.barred))
+        best = Sparse.stack(run(block, spans(len(likes), 64)))
+        return best.where(best.values > 0)
+
+
+def fit(data: Dataset, params: Params) -> Ease:
+    likes = data.tastes.likes
+    counts = likes.column_counts()
+    wanted = np.count_nonzero(counts)
+    size = min(wanted, params.max_items, int(np.sqrt(_free_memory() / 2 / 4)))
+    if size < wanted:
+        cause = "max_items" if size == params.max_items else "free memory"
+        notice(f"ease covers the {size:,} most popular of {wanted:,} items (capped by {cause}).")
+    kept = np.sort(np.argsort(-counts, kind="stable")[: max(size, 1)]).astype(np.int32)
+    place = np.full(likes.width, -1, np.int32)
+    place[kept] = np.arange(len(kept))
+    penalty = params.regularization or 4 * max(len(likes.values) / max(wanted, 1), 1)
+    return Ease(kept, place, solve(_among(likes, place, len(kept)).transposed(), penalty))
+
+
+def solve(by_item: Sparse, penalty: float | Doubles) -> Floats:
+    """B from Xᵀ, in the memory of one square float32 matrix. The penalty may differ by item."""
+    from scipy.linalg import lapack
+
+    size = len(by_item)
+    by_user, matrix = by_item.transposed(), np.zeros((size, size), np.float32)
+    blocks = balanced_spans(by_item.offsets, max(20_000, len(by_item.values) // 64))
+    run(lambda span: dense.gram_rows(by_item.arrays, by_user.arrays, *span, matrix), blocks)
+    matrix[np.diag_indices(size)] += penalty
+    # LAPACK reads by columns, so our lower triangle is its upper one.
+    factor, failed = lapack.spotrf(matrix.T, overwrite_a=True, clean=False)
+    if failed:
+        raise InputError("ease cannot be solved with so little regularization. Raise it.")
+    lapack.spotri(factor, overwrite_c=True)
+    dense.regression_weights(matrix)
+    return matrix
+
+
+def _among(rows: Sparse, place: Ints, width: int) -> Sparse:
+    """The entries whose item has a place, numbered by it."""
+    columns = place[rows.columns]
+    return Sparse(rows.offsets, columns, rows.values, width).where(columns >= 0)
+
+
+def _free_memory() -> int:
+    """Bytes that the machine has free, or that a container's limit leaves."""
+    free: int = psutil.virtual_memory().available
+    limit = Path("/sys/fs/cgroup/memory.max")
+    if limit.exists() and (text := limit.read_text().strip()).isdigit():
+        return min(free, max(int(text) - psutil.Process().memory_info().rss, 0))
+    return free

@@ -1,0 +1,68 @@
+"""Bestsellers: score(i) = Σ worth · 2^(−age / half_life), over the events on i."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from alsolike.data.dataset import Dataset
+from alsolike.data.query import Query
+from alsolike.data.sparse import Sparse
+from alsolike.kernels.jit import Doubles, Floats, Ints
+from alsolike.kernels.tally import tally
+from alsolike.models.factors import best_of
+from alsolike.models.protocol import Allowed, Settings
+
+DAY = 86_400
+ENOUGH = 1_000  # events that a half-life must span, lest a quiet shop's list be noise
+
+
+class Params(Settings):
+    half_life: Annotated[float, msgspec.Meta(gt=0)] | None = None  # days; from the data unless given
+
+
+@dataclass(frozen=True)
+class Chart:
+    """One order of the items, the same for everyone."""
+
+    scores: Floats
+
+    def candidates(self, query: Query, allowed: Allowed, k: int) -> Sparse:
+        return best_of(self.scores, allowed, k)
+
+    def score(self, query: Query, items: Sparse) -> Floats:
+        return self.scores[items.columns]
+
+    def similar(self, items: Ints, allowed: Allowed, k: int) -> Sparse:
+        return best_of(self.scores, allowed, k)
+
+    def fits(self, items: int) -> bool:
+        return self.scores.shape == (items,)
+
+
+def fit(data: Dataset, params: Params) -> Chart:
+    sales = faded_sales(data, params.half_life * DAY if params.half_life else usual_half_life(data))
+    return Chart((sales / (sales.max(initial=0) or 1)).astype(np.float32))
+
+
+def usual_half_life(data: Dataset) -> float:
+    """In seconds: a thirtieth of the period, at most a month, or longer where events are few."""
+    first, last = data.period
+    times = data.histories.time
+    if not last > first or len(times) <= ENOUGH:
+        return np.inf
+    half_life = min((last - first) / 30, 30 * DAY)
+    if np.count_nonzero(times > last - half_life) >= ENOUGH:
+        return half_life
+    return float(last - np.partition(np.nan_to_num(times, nan=first), -ENOUGH)[-ENOUGH])
+
+
+def faded_sales(data: Dataset, half_life: float) -> Doubles:
+    """By item, with the half-life in seconds. An event with no time is as old as the oldest."""
+    log, worth = data.histories, data.tastes.counted
+    first, last = data.period
+    if half_life < np.inf and last > first:
+        halvings = (np.fmax(log.time, first) - last).astype(np.float32) / np.float32(half_life)
+        worth = worth * np.exp2(np.maximum(halvings, -60))  # old sales still outrank none
+    return tally(log.offsets, log.item, worth, len(data.catalog))

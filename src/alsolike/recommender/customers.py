@@ -1,0 +1,91 @@
+"""The known users: each is only a stored history and, perhaps, attributes."""
+
+import hmac
+import os
+import secrets
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from alsolike.data.dataset import Dataset
+from alsolike.data.histories import Histories
+from alsolike.data.ids import Ids
+from alsolike.data.sparse import Sparse
+from alsolike.errors import InputError
+from alsolike.kernels.jit import Ints
+from alsolike.reading import canonical_id
+
+SECRET = "ALSOLIKE_SECRET"
+
+
+@dataclass(frozen=True)
+class Customers:
+    """E-mail addresses are held as keyed hashes. The key is in the environment or, failing that, made here."""
+
+    ids: Ids
+    histories: Histories
+    traits: Sparse
+    key: str  # empty if it came from the environment, or if there are no addresses
+    key_check: str  # the hash of nothing, to notice a wrong key; empty if there are no addresses
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Customers":
+        profiled, traits = data.profiled
+        names = (Ids.of(data.users.names, profiled.names) if len(profiled) else data.users).names
+        if names.str.contains("@", literal=True).any():
+            key = os.environ.get(SECRET) or secrets.token_hex(32)
+            hashed = pl.Series([_hash(key, name) if "@" in name else name for name in names])
+            names, ids = names.gather(hashed.arg_sort()), Ids(hashed.sort())
+            kept = "" if os.environ.get(SECRET) else key, _hash(key, "")
+        elif len(names) == len(data.users) == len(data.histories):  # nothing to add, drop or reorder
+            return cls(data.users, data.histories, data.traits, "", "")
+        else:
+            ids, kept = Ids(names), ("", "")
+        return cls(
+            ids, data.histories.take(data.users.numbers(names)), traits.take(profiled.numbers(names)), *kept
+        )
+
+    def rows(self, users: pl.Series) -> Ints:
+        """Each user's row, or -1."""
+        return self.ids.numbers(self.stored_ids(users))
+
+    def row(self, user: object) -> Ints:
+        """`rows` for one user, or for nobody."""
+        return np.array([-1 if user is None else self.ids.number(self.stored_id(user))], np.int32)
+
+    def stored_id(self, user: object) -> str:
+        name = canonical_id(user)
+        return _hash(self._key, name) if self.key_check and "@" in name else name
+
+    def stored_ids(self, users: pl.Series) -> pl.Series:
+        if not users.str.contains(r"@|\.0+$|^\s|\s$").any():
+            return users
+        return pl.Series([user and self.stored_id(user) for user in users], dtype=pl.String)
+
+    def fits(self, items: int) -> bool:
+        rows = len(self.ids)
+        return (
+            len(self.histories) == rows
+            and self.histories.fits(items)
+            and self.traits.fits(rows, self.traits.width)
+        )
+
+    @cached_property
+    def _key(self) -> str:
+        key = self.key or os.environ.get(SECRET, "")
+        if _hash(key, "") != self.key_check:
+            raise InputError(
+                f"This model's e-mail addresses were hashed with {SECRET}. Set it to the same value."
+            )
+        return key
+
+
+def id_text(value: object) -> str:
+    """An id as it is echoed: text stays as given, and 7 or 7.0 is "7"."""
+    return value if isinstance(value, str) else canonical_id(value)
+
+
+def _hash(key: str, address: str) -> str:
+    return "email-" + hmac.digest(key.encode(), address.encode(), "sha256")[:16].hex()

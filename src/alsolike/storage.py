@@ -1,0 +1,130 @@
+"""Saved models: a folder with `manifest.json` and one subfolder of arrays and tables that it names.
+
+The manifest is a tree of the model's dataclasses. Nothing in a saved model is code, and only this
+package's own types can be built from it.
+"""
+
+import dataclasses
+import importlib
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from alsolike.errors import InputError
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+
+
+def save(thing: Any, folder: Path) -> None:
+    """Write `thing` so that `folder` holds either all of it or, if interrupted, what it held before."""
+    check_destination(folder)
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    prefix = f".{folder.name}.saving-"
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=folder.parent, ignore_cleanup_errors=True) as name:
+        draft = Path(name)
+        parts = Path(tempfile.mkdtemp(prefix="parts-", dir=draft))
+        manifest = {"format": FORMAT, "parts": parts.name, "content": _encode(thing, parts, "")}
+        (draft / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+        for file in (*parts.iterdir(), draft / MANIFEST):
+            file.chmod(0o600)
+            with file.open("r+b") as handle:
+                os.fsync(handle)
+        if (folder / MANIFEST).exists():
+            parts.rename(folder / parts.name)
+            (draft / MANIFEST).replace(folder / MANIFEST)
+        else:
+            draft.replace(folder)
+    outdated = [old for old in folder.glob("parts-*") if old.name != parts.name]
+    for old in outdated + [path for path in folder.parent.iterdir() if path.name.startswith(prefix)]:
+        shutil.rmtree(old, ignore_errors=True)
+
+
+def check_destination(folder: Path) -> None:
+    """Refuse to save over anything but a model or an empty folder."""
+    ours = (folder / MANIFEST).is_file() and any(folder.glob("parts-*"))
+    if folder.exists() and not ours and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists and is not a saved model. Choose another folder.")
+
+
+def load(folder: Path) -> Any:
+    if not (folder / MANIFEST).is_file():
+        raise InputError(
+            f"There is no saved model in {folder}. Make one with: alsolike train EVENTS -o {folder}"
+        )
+    try:
+        manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+        if manifest["format"] <= FORMAT:
+            return _decode(manifest["content"], folder / manifest["parts"])
+    except PermissionError as error:
+        raise InputError(f"{folder} is private to the user who trained it: {error.strerror}.") from error
+    except (OSError, EOFError, ValueError, LookupError, TypeError, pl.exceptions.PolarsError) as error:
+        raise damaged(folder, str(error)) from error
+    raise InputError(
+        f"{folder} has format {manifest['format']}, and this release reads {FORMAT}. Upgrade alsolike."
+    )
+
+
+def damaged(folder: Path, cause: str) -> InputError:
+    return InputError(f"The model in {folder} is damaged ({cause}). Restore it from a copy, or train again.")
+
+
+def _encode(thing: Any, parts: Path, name: str) -> Any:
+    if isinstance(thing, np.ndarray):
+        np.save(parts / f"{name}.npy", np.ascontiguousarray(thing), allow_pickle=False)
+        return {"array": f"{name}.npy", "dtype": thing.dtype.name, "shape": thing.shape}
+    if isinstance(thing, pl.DataFrame | pl.Series):
+        pl.DataFrame(thing).write_parquet(parts / f"{name}.parquet")
+        return {"series" if isinstance(thing, pl.Series) else "table": f"{name}.parquet"}
+    if isinstance(thing, tuple):
+        return [_encode(member, parts, f"{name}.{number}") for number, member in enumerate(thing)]
+    kind = f"{type(thing).__module__.removeprefix('alsolike.')}:{type(thing).__name__}"
+    if isinstance(thing, msgspec.Struct):
+        return {"type": kind, "settings": msgspec.to_builtins(thing)}
+    if dataclasses.is_dataclass(thing):
+        names = [field.name for field in dataclasses.fields(thing)]
+        fields = {key: _encode(getattr(thing, key), parts, f"{name}.{key}".lstrip(".")) for key in names}
+        return {"type": kind, "fields": fields}
+    return thing.item() if isinstance(thing, np.generic) else thing
+
+
+def _decode(node: Any, parts: Path) -> Any:
+    if isinstance(node, list):
+        return tuple(_decode(member, parts) for member in node)
+    if not isinstance(node, dict):
+        return node
+    if "array" in node:
+        # Copy-on-write: processes share the pages, and kernels need no second, read-only compilation.
+        array = np.asarray(np.load(parts / node["array"], mmap_mode="c", allow_pickle=False))
+        if (array.dtype.name, list(array.shape)) != (node["dtype"], node["shape"]):
+            raise ValueError(f"{node['array']} is not the array that was saved")
+        return array
+    if "type" not in node:
+        table = pl.read_parquet(parts / (node.get("table") or node["series"]), glob=False)
+        return table if "table" in node else table.to_series()
+    kind = _own_type(node["type"])
+    if "settings" in node:
+        return msgspec.convert(node["settings"], kind)
+    return kind(**{key: _decode(member, parts) for key, member in node["fields"].items()})
+
+
+def _own_type(name: str) -> Any:
+    module, _, member = name.partition(":")
+    try:
+        kind = getattr(importlib.import_module(f"alsolike.{module}"), member)
+    except (ImportError, AttributeError):
+        kind = None
+    plain_data = isinstance(kind, type) and (
+        dataclasses.is_dataclass(kind) or issubclass(kind, msgspec.Struct)
+    )
+    if not plain_data or kind.__module__ != f"alsolike.{module}":
+        raise ValueError(f"{name} is not a part of a model")
+    return kind

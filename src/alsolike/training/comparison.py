@@ -1,0 +1,88 @@
+"""Models side by side with bestsellers, on events that none of them saw."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from alsolike.data.dataset import Dataset
+from alsolike.errors import InputError, checked
+from alsolike.evaluation import splits
+from alsolike.evaluation.exams import QUESTIONS, Examiner
+from alsolike.evaluation.marking import Paper, new_items, rating_errors
+from alsolike.kernels.executor import limit_threads
+from alsolike.models.protocol import Rater
+from alsolike.ranking.rules import Rules
+from alsolike.recommender.verdict import Verdict
+from alsolike.training.assembly import best_baseline
+from alsolike.training.fitting import fit
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    table: pl.DataFrame  # a row per model, then one for the baseline
+    verdicts: tuple[Verdict, ...]
+    method: str
+    counts: dict[str, int]
+
+    def __repr__(self) -> str:
+        table = self.table.select("model", "ndcg", "precision", "recall", "hit_rate", "coverage")
+        return "\n".join([self.method, str(table), *map(str, self.verdicts)])
+
+
+def evaluate(
+    data: Dataset,
+    models: str | Sequence[str] = "auto",
+    params: Mapping[str, Any] | None = None,
+    *,
+    split: str | date | None = None,
+    until: str | date | None = None,
+    k: int = 10,
+    question: str | None = None,
+    threads: int | None = None,
+    **rules: Any,
+) -> Evaluation:
+    """Train on the events before `split`, and test on those from then until just before `until`."""
+    if question not in (None, *QUESTIONS):
+        raise InputError(f"There is no question {question!r}. Choose from: {', '.join(QUESTIONS)}.")
+    chosen = checked(Rules, rules)
+    with limit_threads(threads):
+        parts = splits.split(data, _moment(split, "--split"), _moment(until, "--until"))
+        past, examiner = parts.past, Examiner(parts, chosen.repeats)
+        exam = examiner.exam(question) if question else examiner.main_exam()
+        method = f"Lists for {exam.question}; {parts.method}"
+        if "stock" in past.catalog.table:
+            method += "; today's stock is ignored"
+        baseline = best_baseline(past, chosen, exam, k)
+        rows, verdicts = [], []
+        for name in dict.fromkeys([models] if isinstance(models, str) else models):
+            recommender = fit(past, name, params or {}, chosen)
+            paper = Paper.of(name, recommender, exam, k)
+            verdicts.append(verdict := paper.against(baseline, method))
+            gap = {"difference": paper.ndcg - baseline.ndcg, "low": verdict.low, "high": verdict.high}
+            rates = recommender.averages and isinstance(recommender.model, Rater)
+            errors = rating_errors(recommender, examiner) if rates else {}
+            rows.append({"model": name} | paper.summary(past) | gap | errors | {"verdict": str(verdict)})
+        rows.append({"model": baseline.model} | baseline.summary(past))
+    cold = exam.query.histories.lengths == 0
+    counts = {
+        "lists": len(exam),
+        "new_users": int(cold.sum()),
+        "answers": len(exam.answers.columns),
+        "answers_of_new_users": int(exam.answers.lengths[cold].sum()),
+        "answers_on_new_items": int(
+            np.count_nonzero(new_items(past, exam.answers.width)[exam.answers.columns])
+        ),
+    }
+    table = pl.DataFrame(rows).cast({pl.Null: pl.Float64}).with_columns(**counts)
+    return Evaluation(table, tuple(verdicts), method, counts)
+
+
+def _moment(given: str | date | None, option: str) -> datetime | None:
+    try:
+        return None if given is None else datetime.fromisoformat(str(given))
+    except ValueError:
+        raise InputError(f"{option} takes a date such as 2024-11-01, not {given!r}.") from None
