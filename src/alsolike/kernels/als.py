@@ -1,13 +1,69 @@
-"""Least squares for each row of a sparse matrix, by conjugate gradients."""
+"""Least squares for each row x of a sparse matrix: (D + Σ weight·yyᵀ) x = Σ target·y.
+
+The sums run over the row's entries, y being the row of `fixed` that an entry names. D is a diagonal, and also
+the preconditioner. Entries go in batches that stay in the nearest cache, first the dot products and then the
+sum, because one loop for both runs out of registers.
+"""
 
 import numpy as np
 
 from alsolike.kernels.jit import Floats, Ints, Longs, fast_kernel
-from alsolike.kernels.vectors import Lanes, dot, load, store
+from alsolike.kernels.vectors import Lanes, dot, load, prefetch, store
+
+BATCH, AHEAD = np.uint64(32), np.uint64(8)  # unsigned indices spare the test for negative ones
 
 
 @fast_kernel
-def descend(
+def improve(
+    offsets: Longs,
+    columns: Ints,
+    weights: Floats,
+    fixed: Floats,
+    diagonal: Floats,
+    solved: Floats,
+    stretch: float,
+    lanes: Lanes,
+) -> None:
+    """Take one step from each x in `solved`, for targets of 1 + weight.
+
+    The step goes to the best point in the plane of x and the preconditioned gradient p, times `stretch`.
+    Any stretch below 2 lowers the loss.
+    """
+    d, last = load(diagonal, 0, lanes), np.uint64(len(columns) - 1)
+    inverse, longest = 1 / d, _longest(offsets)
+    on_x, on_p = np.empty(longest, np.float32), np.empty(longest, np.float32)
+    for row in range(len(offsets) - 1):
+        start, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
+        x = load(solved, row, lanes)
+        residual = 0 - d * x
+        for first in range(start, stop, BATCH):
+            batch = range(first, min(first + BATCH, stop))
+            for e in batch:
+                prefetch(fixed, columns[min(e + AHEAD, last)], lanes)
+                on_x[e - start] = dot(load(fixed, columns[e], lanes), x)
+            for e in batch:
+                pull = np.float32(1) + weights[e] - weights[e] * on_x[e - start]
+                residual += pull * load(fixed, columns[e], lanes)
+        p = residual * inverse
+        rp, rx, xx = dot(residual, p), dot(residual, x), dot(x, d * x)
+        for e in range(start, stop):
+            on_p[e - start] = dot(load(fixed, columns[e], lanes), p)
+        pp, px = rp, rx
+        for e in range(start, stop):
+            pp += weights[e] * on_p[e - start] * on_p[e - start]
+            px += weights[e] * on_p[e - start] * on_x[e - start]
+            xx += weights[e] * on_x[e - start] * on_x[e - start]
+        area = np.float64(pp) * xx - np.float64(px) * px
+        if area > 1e-3 * pp * xx + 1e-50:
+            share = stretch / area
+            x += (share * rp * xx - share * rx * px) * p + (share * rx * pp - share * rp * px) * x
+        elif not pp < 1e-30:
+            x += stretch * rp / pp * p
+        store(solved, row, x)
+
+
+@fast_kernel
+def solve(
     offsets: Longs,
     columns: Ints,
     weights: Floats,
@@ -15,45 +71,41 @@ def descend(
     fixed: Floats,
     diagonal: Floats,
     solved: Floats,
-    steps: int,
-    tolerance: float,
-    stretch: float,
+    error: float,
     lanes: Lanes,
 ) -> None:
-    """Move each row x of `solved` toward the solution of (D + Σ weight·yyᵀ) x = Σ target·y.
-
-    The sums run over the row's entries, y being the row of `fixed` that an entry names. D, the `diagonal`,
-    is also the preconditioner. Stops after `steps`, or once the residual has shrunk to `tolerance` of what
-    it was. The whole move is multiplied by `stretch`: anything below 2 still lowers the loss.
-    """
-    d = load(diagonal, 0, lanes)
+    """Fill `solved` by conjugate gradients, until each residual has shrunk to `error` of its right side."""
+    d, on_p = load(diagonal, 0, lanes), np.empty(BATCH, np.float32)
     inverse = 1 / d
     for row in range(len(offsets) - 1):
-        entries = range(np.uint64(offsets[row]), np.uint64(offsets[row + 1]))
-        x = load(solved, row, lanes)
-        residual = 0 - d * x
-        for e in entries:
-            y = load(fixed, columns[e], lanes)
-            residual += (targets[e] - weights[e] * dot(y, x)) * y
-        direction = residual * inverse
-        size = dot(residual, direction)
-        enough = max(size * tolerance**2, 1e-30)
-        for step in range(steps):
+        start, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
+        x = residual = 0 * d
+        for e in range(start, stop):
+            residual += targets[e] * load(fixed, columns[e], lanes)
+        p = residual * inverse
+        size = dot(residual, p)
+        enough = max(size * error**2, 1e-30)
+        for _ in range(16 * len(lanes)):
             if size <= enough:
                 break
-            bent = d * direction
-            if step == steps - 1:  # no new residual is needed, which saves half the work
-                curvature = dot(direction, bent)
-                for e in entries:
-                    curvature += weights[e] * dot(load(fixed, columns[e], lanes), direction) ** 2
-                x += stretch * size / curvature * direction
-                break
-            for e in entries:
-                y = load(fixed, columns[e], lanes)
-                bent += weights[e] * dot(y, direction) * y
-            length = size / dot(direction, bent)
-            x += stretch * length * direction
+            bent = d * p
+            for first in range(start, stop, BATCH):
+                batch = range(first, min(first + BATCH, stop))
+                for e in batch:
+                    on_p[e - first] = weights[e] * dot(load(fixed, columns[e], lanes), p)
+                for e in batch:
+                    bent += on_p[e - first] * load(fixed, columns[e], lanes)
+            length = size / dot(p, bent)
+            x += length * p
             residual -= length * bent
             before, size = size, dot(residual, residual * inverse)
-            direction = residual * inverse + size / before * direction
+            p = residual * inverse + size / before * p
         store(solved, row, x)
+
+
+@fast_kernel
+def _longest(offsets: Longs) -> int:
+    longest = 0
+    for row in range(len(offsets) - 1):
+        longest = max(longest, offsets[row + 1] - offsets[row])
+    return longest

@@ -84,6 +84,22 @@ def store(_: Any, matrix: Any, row: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, matrix: Any, row: Any, lanes: Any) -> Any:
+    """Start `matrix[row]` on its way from memory."""
+    vector = Vector(LANE * len(lanes))
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        first = builder.bitcast(_address(context, builder, signature, arguments, vector), cgutils.voidptr_t)
+        word = cgutils.int32_t
+        shape = ir.FunctionType(ir.VoidType(), [first.type, word, word, word])
+        fetch = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        for line in range(0, 4 * vector.size, 64):  # to read, into every level of the data cache
+            builder.call(fetch, [builder.gep(first, [word(line)]), word(0), word(3), word(1)])
+
+    return types.void(matrix, row, lanes), emit
+
+
+@intrinsic
 def dot(_: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         def lane(vector: Any, start: int) -> Any:
