@@ -8,8 +8,12 @@ import numpy as np
 from alsolike.data.sparse import Sparse
 from alsolike.kernels import top
 from alsolike.kernels.executor import run, spans
-from alsolike.kernels.jit import Bools, Floats, Ints
+from alsolike.kernels.jit import Floats, Ints
 from alsolike.models.protocol import Allowed
+
+BLOCK = 256  # rows
+TILE = 2**17  # scores held at once, which stay in cache
+SLACK = 1.001  # keeps a bound above the rounding error of a dot product
 
 
 def best_of(scores: Floats, allowed: Allowed, k: int) -> Sparse:
@@ -17,14 +21,14 @@ def best_of(scores: Floats, allowed: Allowed, k: int) -> Sparse:
     barred, width = allowed.barred, scores.shape[-1]
     if (k := min(k, width)) == 0:
         return Sparse.empty(len(barred), width)
-    scores = np.ascontiguousarray(scores, np.float32)
     if scores.ndim == 1 and len(barred) != 1:
         anyone = Allowed(allowed.items, Sparse.empty(1, width))
         head = best_of(scores, anyone, k + int(barred.lengths.max(initial=0)))
         return Sparse(*top.first_free(head.columns, head.values, k, allowed.items, *barred.arrays[:2]), width)
-    heaps, items = top.vacant(len(barred), k), np.arange(width, dtype=np.int32)
-    top.offer_tile(heaps, scores.reshape(-1, width), items, allowed.items, *barred.arrays[:2])
-    return Sparse(*top.ranked(heaps), width)
+    best, tile = top.vacant(len(barred), k), np.ascontiguousarray(scores, np.float32).reshape(-1, width)
+    rows, items = np.arange(len(barred), dtype=np.int32), np.arange(width, dtype=np.int32)
+    top.among_tile(best, rows, tile, items, allowed.items, barred.offsets, barred.columns)
+    return Sparse(*top.ranked(best), width)
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,29 @@ class ItemFactors:
     vectors: Floats
 
     def best(self, users: Floats, allowed: Allowed, k: int) -> Sparse:
-        return _best(users, self.vectors, allowed.items & self._known, allowed.barred, k)
+        """Exact, though it seldom scores every item.
+
+        No score exceeds ‖user‖ · ‖item‖. Items are tried longest first, and a user is done once that bound
+        falls below their k-th score.
+        """
+        items, norms, vectors = self._longest_first
+        if (k := min(k, len(items))) == 0:
+            return Sparse.empty(len(users), len(self.vectors))
+
+        def block(span: tuple[int, int]) -> Sparse:
+            some, barred = users[span[0] : span[1]], allowed.barred.span(*span)
+            best, reach, stop = top.vacant(len(some), k), SLACK * _norms(some), 0
+            rows = reach.nonzero()[0].astype(np.int32)
+            while len(rows):
+                start, stop = stop, stop + min(TILE // len(rows), max(stop, 4096))
+                tile = some.take(rows, axis=0) @ vectors[start:stop].T, items[start:stop]
+                floors = top.among_tile(best, rows, *tile, allowed.items, barred.offsets, barred.columns)
+                if stop >= len(items):
+                    break
+                rows = rows[reach[rows] * norms[stop] >= floors]
+            return Sparse(*top.ranked(best), len(self.vectors))
+
+        return Sparse.stack(run(block, spans(len(users), BLOCK)))
 
     def at(self, users: Floats, items: Sparse) -> Floats:
         return top.dots_at(users, self.vectors, items.offsets, items.columns)
@@ -47,27 +73,17 @@ class ItemFactors:
         return self.vectors.ndim == 2 and len(self.vectors) == items and self.vectors.dtype == np.float32
 
     @cached_property
-    def _known(self) -> Bools:
-        return np.asarray(self.vectors.any(axis=1))
+    def _longest_first(self) -> tuple[Ints, Floats, Floats]:
+        norms = _norms(self.vectors)
+        items = np.argsort(-norms, kind="stable")[: np.count_nonzero(norms)].astype(np.int32)
+        return items, norms[items], self.vectors.take(items, axis=0)
 
     @cached_property
     def _directions(self) -> "ItemFactors":
-        norms = np.linalg.norm(self.vectors, axis=1, keepdims=True)
-        return ItemFactors(self.vectors / np.where(norms > 0, norms, 1))
+        norms = _norms(self.vectors)
+        return ItemFactors(self.vectors / np.where(norms > 0, norms, 1)[:, None])
 
 
-def _best(users: Floats, vectors: Floats, free: Bools, barred: Sparse, k: int) -> Sparse:
-    width = len(vectors)
-    if (k := min(k, width)) == 0:
-        return Sparse.empty(len(users), width)
-
-    def block(span: tuple[int, int]) -> Sparse:
-        rows, bars = users[span[0] : span[1]], barred.span(*span)
-        heaps = top.vacant(len(rows), k)
-        for start, stop in spans(width, 2**19 // max(len(rows), 1)):
-            items = np.arange(start, stop, dtype=np.int32)
-            top.offer_tile(heaps, rows @ vectors[start:stop].T, items, free, bars.offsets, bars.columns)
-        heaps[~rows.any(axis=1)] = top.VACANT
-        return Sparse(*top.ranked(heaps), width)
-
-    return Sparse.stack(run(block, spans(len(users), 128)))
+def _norms(vectors: Floats) -> Floats:
+    norms: Floats = np.sqrt(np.vecdot(vectors, vectors))
+    return norms

@@ -11,6 +11,7 @@ from alsolike.kernels.jit import Doubles, Floats, Ints
 from alsolike.models.protocol import Allowed
 
 BLOCK = 512  # rows
+KEYS = 2**20  # a block has fewer rows where k would make it hold more than this
 UNSCALED = np.empty(0, np.float32)
 
 
@@ -33,7 +34,7 @@ class ItemWeights:
 
     def similar(self, items: Ints, allowed: Allowed, k: int) -> Sparse:
         """The best of each item's own row."""
-        return self.best(_one_each(items, len(self.matrix)), allowed, k)
+        return self.best(Sparse.singles(items, len(self.matrix)), allowed, k)
 
     def fits(self, items: int, sources: int | None = None) -> bool:
         """The sources are the items themselves, unless their number is given."""
@@ -55,7 +56,7 @@ def top_products(
     """
     rows, width = len(left), right.width
     own = np.arange(rows, dtype=np.int32)
-    barred = Sparse.empty(rows, width) if diagonal else _one_each(own, width).where(own < width)
+    barred = Sparse.empty(rows, width) if diagonal else Sparse.singles(own, width).where(own < width)
     by_row, by_column = (side.astype(np.float32) for side in norms or (UNSCALED, UNSCALED))
     return _best_products(left, right, Allowed(np.ones(width, bool), barred), k, by_row, by_column, shrink)
 
@@ -64,13 +65,9 @@ def best_entries(items: Sparse, k: int) -> Sparse:
     """Each row's k best entries. -inf and NaN are never chosen."""
     if (k := min(k, int(items.lengths.max(initial=0)))) == 0:
         return Sparse.empty(len(items), items.width)
-    heaps = top.vacant(len(items), k)
-    top.offer_entries(heaps, *items.arrays)
-    return Sparse(*top.ranked(heaps), items.width)
-
-
-def _one_each(columns: Ints, width: int) -> Sparse:
-    return Sparse(np.arange(len(columns) + 1), columns, np.ones(len(columns), np.float32), width)
+    best = top.vacant(len(items), k)
+    top.among_entries(best, *items.arrays)
+    return Sparse(*top.ranked(best), items.width)
 
 
 def _best_products(
@@ -87,8 +84,8 @@ def _best_products(
 
     def block(span: tuple[int, int]) -> Sparse:
         rows, barred = left.span(*span), allowed.barred.span(*span)
-        heaps, scale = top.vacant(len(rows), k), (by_row[span[0] : span[1]], by_column, np.float32(shrink))
-        top.offer_products(heaps, rows.arrays, right.arrays, allowed.items, *barred.arrays[:2], *scale)
-        return Sparse(*top.ranked(heaps), right.width)
+        best, scale = top.vacant(len(rows), k), (by_row[span[0] : span[1]], by_column, np.float32(shrink))
+        top.among_products(best, rows.arrays, right.arrays, allowed.items, *barred.arrays[:2], *scale)
+        return Sparse(*top.ranked(best), right.width)
 
-    return Sparse.stack(run(block, spans(len(left), BLOCK)))
+    return Sparse.stack(run(block, spans(len(left), min(BLOCK, 1 + KEYS // k))))
