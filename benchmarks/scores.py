@@ -1,7 +1,11 @@
 """Measures of quality that share no code with alsolike or with any peer."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 
 def ndcg(lists: pl.DataFrame, test: pl.DataFrame, k: int) -> float:
@@ -39,15 +43,19 @@ def als_loss(factors: pl.DataFrame, train: pl.DataFrame, alpha: float, regulariz
     if len(numbered) != len(train):
         raise ValueError("Each item needs exactly one vector.")
     histories = numbered.group_by("user").agg("number", n=pl.len())
-    explained = 0.0
-    for (n,), equally_long in histories.group_by("n"):
-        for block in equally_long.iter_slices(max(4096 // n, 1)):
-            z = whitened[block["number"].list.to_array(n).to_numpy()]
-            if n < width:  # the same quantity through the smaller, n by n, system
-                solved = np.linalg.solve(np.eye(n) + alpha * (z @ z.mT), np.ones(n))
-                explained += (1 - solved).sum() / alpha
-            else:
-                sums = z.sum(axis=1)[..., None]
-                explained += (sums * np.linalg.solve(np.eye(width) + alpha * (z.mT @ z), sums)).sum()
+    blocks = []  # of equally long histories
+    for (n,), alike in histories.group_by("n"):
+        numbers = alike["number"].list.to_array(n).to_numpy()
+        blocks += np.array_split(numbers, min(numbers.size // 2048 + 1, len(numbers)))
+
+    def explain(block: np.ndarray) -> float:
+        z, n = whitened[block], block.shape[1]
+        if n < width:  # the same quantity through the smaller, n by n, system
+            return (1 - np.linalg.solve(np.eye(n) + alpha * (z @ z.mT), np.ones(n))).sum() / alpha
+        sums = z.sum(axis=1)[..., None]
+        return (sums * np.linalg.solve(np.eye(width) + alpha * (z.mT @ z), sums)).sum()
+
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        explained = sum(pool.map(explain, blocks))
     loss = confidence * len(train) - confidence**2 * explained + regularization * np.sum(vectors**2)
     return float(loss / len(train))

@@ -99,8 +99,7 @@ def implicit_top(trial: Trial) -> pl.DataFrame:
     _load_implicit()
     matrix = Matrix(trial)
     model, everyone = _implicit_als(trial, matrix.csr), np.arange(len(matrix.users))
-    with threadpool_limits(trial.threads, "blas"):  # scoring is one matrix product, which gains from them
-        items, _ = trial.time(lambda csr: model.recommend(everyone, csr, N=10), matrix.csr.copy)
+    items, _ = trial.time(lambda csr: model.recommend(everyone, csr, N=10), matrix.csr.copy)
     return matrix.lists(items[matrix.asked])
 
 

@@ -57,7 +57,7 @@ CATEGORIES = (
     Category("sleeping bags", "Sleeping Bag", 150, "M7 8a5 5 0 0110 0l-2 13H9zM10 8h4", (), "sleeping mats"),
     Category("sleeping mats", "Sleeping Mat", 70, "M7 3h10v18H7zM7 8h10M7 12h10M7 16h10"),
     Category("lanterns", "Lantern", 35, "M9 7a3 4 0 016 0M7 7h10l-1 13H8zM12 11v5"),
-    Category("stoves", "Stove", 65, "M5 11h14M12 11v4M7 21l5-6 5 6M12 3q4 5 0 5t0-5", (), "gas"),
+    Category("stoves", "Stove", 65, "M5 9v3h14V9M12 12v3M6 21v-3q6-6 12 0v3zM12 3q4 6 0 6t0-6", (), "gas"),
     Category("gas", "Gas Canister", 7, "M5 20v-7q0-5 7-5t7 5v7zM10 8V5h4v3M5 15h14", lasts=45),
     Category("cookware", "Pot Set", 40, "M5 10h14v9H5zM2 12h3M19 12h3M6 7h12M12 5v2", (), "meals"),
     Category("meals", "Trail Meal", 9, "M3 12h18q-1 8-9 8t-9-8M9 4v5M15 4v5", lasts=30),
