@@ -109,6 +109,7 @@ def implicit_latency(trial: Trial) -> pl.DataFrame:
     model = _implicit_als(trial, matrix.csr)
 
     def recommend(users):
+        model.num_threads = 1 if np.isscalar(users) else trial.threads  # one row has no work to share
         return model.recommend(users, matrix.csr[users], N=10, recalculate_user=True)[0]
 
     return matrix.lists(trial.time_lists(recommend, lambda users: recommend(np.array(users)), matrix.asked))
