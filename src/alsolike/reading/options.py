@@ -16,13 +16,15 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=T
     decimal: Literal[".", ","] | None = None
     events: dict[str, str] = {}  # the shop's name for an event to a kind, or to "ignore"
     weights: dict[str, float] = {}  # by kind
+    guests: list[str] | None = None  # the user ids that stand for a guest; if given, none is guessed
     keep_fees: bool = False
-    sql: str | None = None  # a query; the source is then a database
-    sheet: str | None = None  # of a workbook
+    sheet: str | None = None  # of a workbook of events
+    sql: str | None = None  # a query for the events; their source is then a database
 
     @classmethod
     def of(cls, given: dict[str, Any]) -> "Options":
+        """From keywords. None stands for the default."""
         try:
-            return msgspec.convert(given, cls)
+            return msgspec.convert({key: value for key, value in given.items() if value is not None}, cls)
         except msgspec.ValidationError as error:
             raise InputError(f"{error}. The options are {', '.join(cls.__struct_fields__)}.") from None

@@ -1,0 +1,187 @@
+"""Product lists and user profiles: a row for each id, with roles and further attributes."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from alsolike.data.ids import Ids
+from alsolike.reading import cells, headers, limits
+from alsolike.reading.exports import ALIASES, recognise
+from alsolike.reading.numerals import numbers
+from alsolike.reading.options import Options
+from alsolike.reading.report import Report, count, some
+from alsolike.reading.roles import Roles, assign, candidates, chosen, require
+from alsolike.reading.rows import Rows
+from alsolike.reading.table import Table
+
+col = pl.col
+RESERVED = {*headers.ITEMS, "user", "listed", "sold", "offered", "available", "alias"}
+SOLD_OUT = r"(?i)^(out[ _-]?of[ _-]?stock|sold[ _-]?out|unavailable|not available|discontinued|no|n|false)$"
+PLAIN_NUMBER = r"^\p{Sc}?-?(0|[1-9][\d.,]{0,13}|0[.,]\d+) ?\p{Sc}?$"
+CONTACT = r"[^@\s]+@[^@\s]+\.\w\w|^\+\d[\d ().-]{7,}$|^\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}$"  # an e-mail address or phone
+
+
+def read_catalog(table: Table, options: Options, report: Report) -> pl.DataFrame:
+    table = recognise(table, "items", options)
+    roles = _item_roles(table, options)
+    require(table, roles, "item", prefix="items.")
+    rows = Rows(table, roles, "items", options, report)
+    frame = rows.read()
+    rows.note_garbled(frame, "price", "cost")
+    items = pl.DataFrame([_item_column(frame[role], rows) for role in roles])
+    # A table of orders may be given as the product list. Its other columns describe customers, not items.
+    if table.source or not any(candidates(table, headers.EVENTS[role]) for role in ("user", "order")):
+        items = items.with_columns(_attributes(rows, about_people=False))
+    rows.skip("no item", col("item").is_null())
+    kept = rows.kept(frame.with_row_index("place"))
+    items = items[kept["place"]]
+    return _merge_variants(items) if table.source else items
+
+
+def _item_roles(table: Table, options: Options) -> Roles:
+    roles = assign(table, headers.ITEMS, options, "items", () if table.headed else _assumed(table))
+    choices = chosen(table, headers.ITEMS, options, "items")
+    if table.source:
+        return roles | ({"alias": table.headers.index("alias")} if "alias" in table.headers else {})
+    if "item" not in roles and "title" in roles:
+        roles["item"] = roles["title"]
+    if "title" not in roles and "description" in roles and "title" not in choices:
+        if table.texts(roles["description"]).str.len_chars().le(100).all():
+            roles["title"] = roles.pop("description")
+    for role in ("published", "fee"):  # a "Status" of "new" is an attribute
+        if role in roles and role not in choices and not cells.flags(table.texts(roles[role])).count():
+            del roles[role]
+    if "item" in roles and "item" not in choices and table.keys[roles["item"]] != "item":
+        for place in candidates(
+            table, headers.ITEMS["item"]
+        ):  # a second id, such as a product id beside the SKU
+            if place not in roles.values() and len(ids := table.texts(place)):
+                of_product = table.keys[place].startswith("product") and ids.n_unique() < len(ids)
+                roles.setdefault("group" if of_product and "group" not in choices else "alias", place)
+    return roles
+
+
+def _assumed(table: Table) -> list[str]:
+    """An id, then a title; later columns only where their cells tell."""
+    signs = {
+        "image": r"^https?://.*\.(jpe?g|png|webp|gif)",
+        "url": "^https?://",
+        "tags": r"^[^\d|]+(\|[^|]+)+$",
+    }
+    roles = ["item", "title"]
+    for place in range(2, len(table.headers)):
+        texts = table.texts(place)
+        told = (role for role, sign in signs.items() if texts.str.contains(sign).sum() > len(texts) / 4)
+        roles.append(next((role for role in told if role not in roles), ""))
+    return roles
+
+
+def _item_column(column: pl.Series, rows: Rows) -> pl.Series:
+    role = column.name
+    if role == "stock":
+        written = cells.text(column)
+        out = written.str.contains(SOLD_OUT).fill_null(False)
+        counted = rows.numbers(role, written if column.dtype == pl.Boolean else column)
+        return counted.set(out, 0).alias(role)
+    if role == "category" and column.dtype.is_nested():
+        return column.cast(pl.List(pl.String)).list.join(" > ")
+    if role in ("price", "cost"):
+        return column
+    convert = {"description": cells.prose, "tags": cells.tags, "published": cells.flags, "fee": cells.flags}
+    return convert.get(role, cells.text)(column).alias(role)
+
+
+def _merge_variants(items: pl.DataFrame) -> pl.DataFrame:
+    """Variants without an SKU share their product's id, which is in stock if any of them is."""
+    if items["item"].is_unique().all():
+        return items
+    if "published" in items:
+        live = col("published").fill_null(True)
+        items = items.filter(live == live.max().over("item"))
+    merged = {
+        "stock": pl.when(~col("stock").has_nulls()).then(col("stock").clip(0).sum()),
+        "price": col("price").min(),
+        "alias": col("alias").str.join(ALIASES),
+    }
+    others = (merged.get(name, col(name).first()).alias(name) for name in items.columns if name != "item")
+    return items.group_by("item", maintain_order=True).agg(others)
+
+
+def read_people(table: Table, options: Options, report: Report) -> pl.DataFrame:
+    roles = assign(table, headers.PROFILES, options, "profiles", ["user"])
+    require(table, roles, "user", prefix="profiles.")
+    rows = Rows(table, roles, "profiles", options, report)
+    frame = rows.read()
+    people = frame.select(col("user").cast(pl.String)).with_columns(_attributes(rows, about_people=True))
+    rows.skip("no user", col("user").is_null(), fault=False)
+    return people[rows.kept(frame.with_row_index("place"))["place"]]
+
+
+def _attributes(rows: Rows, about_people: bool) -> list[pl.Series]:
+    """The other columns, as numbers where they all are, less any that is personal by its header or its cells."""
+    table, names = rows.table, dict[str, int]()
+    ids = candidates(table, headers.PROFILES["user"]) if about_people else []
+    for place, header in enumerate(table.headers):
+        name = re.sub(r"\W+", "_", header.lower()).strip("_")
+        if (
+            name
+            and place not in (*rows.roles.values(), *ids)
+            and not headers.is_personal(header, about_people)
+        ):
+            taken = name == "user" if about_people else name in RESERVED
+            names.setdefault(f"{name}_2" if taken else name, place)
+    if not names:
+        return []
+    found = []
+    for raw in table.select(*(pl.nth(place).alias(name) for name, place in names.items())):
+        rows.refuse_long(f"{table.name}, column {raw.name}", raw, limits.FIELD)
+        column = _attribute(raw, rows)
+        if column is not None and column.count() and not _identifies(column, about_people, table.headed):
+            found.append(column.alias(raw.name))
+    rows.file.attributes = [column.name for column in found]
+    used = {table.headers[names[name]] for name in rows.file.attributes}
+    rows.file.unused = [header for header in rows.file.unused if header not in used]
+    return found
+
+
+def _attribute(column: pl.Series, rows: Rows) -> pl.Series | None:
+    kind = column.dtype
+    if isinstance(kind, pl.List):
+        return None if kind.inner.is_nested() else cells.tags(column)
+    if kind.is_nested() or kind in (pl.Binary, pl.Object):
+        return None
+    if kind.is_numeric() or kind == pl.Boolean:
+        return column if kind == pl.Boolean else numbers(column, "", None, None)
+    written = cells.text(column)
+    filled = written.set(written.str.contains(cells.ABSENT).fill_null(False), None)
+    if filled.str.contains(PLAIN_NUMBER).all():
+        values = numbers(filled, "", rows.options.decimal, rows.table.decimal or ",")
+        if values.count() == filled.count():
+            return values
+    return written
+
+
+def _identifies(column: pl.Series, about_people: bool, headed: bool) -> bool:
+    """Whether the cells are contact details, or so nearly unique to each person that they could be."""
+    filled = column.drop_nulls()
+    if column.dtype == pl.String and filled.str.contains(CONTACT).sum() > (
+        0 if about_people else len(filled) / 4
+    ):
+        return True
+    if not about_people or column.dtype.is_nested():
+        return False
+    if column.dtype == pl.String:
+        return filled.n_unique() > max(20, len(filled) / 2)
+    return column.dtype.is_numeric() and bool((filled >= (1e8 if headed else 1e4)).any())  # phones, postcodes
+
+
+def one_row_each(parts: Sequence[pl.DataFrame], role: str, report: Report) -> pl.DataFrame:
+    """Where an id comes again, its last filled cell in each column stands."""
+    table = pl.concat(parts, how="diagonal_relaxed")
+    repeated = Ids.of(table[role].filter(table[role].is_duplicated())).names
+    if not len(repeated):
+        return table
+    examples = f" ({some(repeated, len(repeated))})" if role == "item" else ""
+    report.note(f"The last row stands for {count(len(repeated), role)} listed more than once{examples}.")
+    return table.group_by(role, maintain_order=True).agg(pl.all().drop_nulls().last())

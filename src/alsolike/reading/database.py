@@ -1,0 +1,87 @@
+"""The rows of a read-only query on SQLite or PostgreSQL. A URL is never shown, since it may hold a password."""
+
+import os
+import re
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import polars as pl
+
+from alsolike.errors import InputError
+from alsolike.reading.sources import as_text
+from alsolike.reading.table import Table
+
+VARIABLE = "ALSOLIKE_DATABASE_URL"
+BATCH = 50_000
+PATIENCE = 10  # seconds to wait for a connection
+
+
+def query(sql: str, source: object = None) -> Table:
+    address = str(source or os.environ.get(VARIABLE, ""))
+    if not address:
+        raise InputError(
+            f"--sql needs a database: give a SQLite file or a postgresql:// URL, or set {VARIABLE}."
+        )
+    if scheme := re.match(r"postgres(ql)?(\+\w+)?://", address):
+        return _postgres(sql, "postgresql://" + address[scheme.end() :])
+    path = re.sub(r"^sqlite3?:///?", "", address)
+    if re.search(r"://|password\s*=", path):
+        raise InputError("--sql reads SQLite and PostgreSQL. Give a file, sqlite:///FILE or postgresql://...")
+    return _sqlite(sql, Path(path).expanduser())
+
+
+def _sqlite(sql: str, path: Path) -> Table:
+    if not path.is_file():
+        raise InputError(f"There is no database {path}. Check the path.")
+    try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as connection:
+            connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+            return _fetch(connection.execute(sql), "SQLite")
+    except sqlite3.Error as error:
+        raise InputError(f"The query on {path.name} failed: {error}. Check --sql.") from None
+
+
+def _postgres(sql: str, url: str) -> Table:
+    try:
+        import psycopg
+    except ImportError:
+        raise InputError("Reading PostgreSQL needs its driver: pip install 'alsolike[postgres]'") from None
+    login = re.match(r"postgresql://[^:/?]*:(.*)@", url)
+    if login and re.search("[@/]", login[1]):  # the driver would take part of it for the host, and show that
+        raise InputError(
+            "In the database URL, write @ as %40 and / as %2F, or put the password in PGPASSWORD."
+        )
+    try:
+        settings: dict[str, Any] = {"connect_timeout": PATIENCE, **psycopg.conninfo.conninfo_to_dict(url)}
+    except psycopg.Error:
+        raise InputError(
+            "The database URL is malformed. Write postgresql://USER:PASSWORD@HOST/NAME."
+        ) from None
+    try:
+        with psycopg.connect(**settings) as connection:
+            connection.read_only = True
+            with connection.cursor("alsolike") as cursor:
+                return _fetch(cursor.execute(sql), "PostgreSQL")
+    except psycopg.Error as error:
+        cause = error.diag.message_primary or str(error).partition("\n")[0]
+        if password := settings.get("password"):
+            cause = cause.replace(password, "***").replace(unquote(password), "***")
+        raise InputError(f"The PostgreSQL query failed: {cause}. Check the URL and --sql.") from None
+
+
+def _fetch(cursor: Any, form: str) -> Table:
+    """Every cell as text, as in a file: one SQLite column can hold any mix of types."""
+    if cursor.description is None:
+        raise InputError("The statement returns no rows. --sql must be a SELECT.")
+    headers = [column[0] for column in cursor.description]
+    schema = dict.fromkeys(map(str, range(len(headers))), pl.String)
+    parts = [pl.DataFrame(schema=schema)]
+    while rows := cursor.fetchmany(BATCH):
+        cells = [
+            [None if cell is None else as_text(cell) for cell in column] for column in zip(*rows, strict=True)
+        ]
+        parts.append(pl.DataFrame(cells, schema, orient="col"))
+    return Table("the query", form, headers, pl.concat(parts).lazy())

@@ -1,0 +1,214 @@
+"""One table of order lines, clicks or ratings as events."""
+
+from contextlib import suppress
+
+import polars as pl
+
+from alsolike.data.feedback import Kind
+from alsolike.errors import InputError
+from alsolike.reading import cells, dates
+from alsolike.reading.exports import recognise
+from alsolike.reading.kinds import CHOICES, IGNORED, UNKNOWN, kinds, undoings
+from alsolike.reading.matching import Matcher
+from alsolike.reading.matrix import unfolded
+from alsolike.reading.options import Options
+from alsolike.reading.report import Report, count, some
+from alsolike.reading.roles import IDENTITIES, event_roles, require
+from alsolike.reading.rows import Rows, garbled
+from alsolike.reading.table import Table
+
+col = pl.col
+COLUMNS = (
+    "user",
+    "item",
+    "event",
+    "timestamp",
+    "position",
+    "order",
+    "session",
+    "rating",
+    "quantity",
+    "price",
+)
+COLUMNS += ("value", "title", "category", "brand", "event_id", "refund")  # type: ignore[assignment]
+
+
+def kind(which: Kind) -> pl.Expr:
+    return pl.lit(which.value, pl.UInt8)
+
+
+def is_kind(*which: Kind) -> pl.Expr:
+    return pl.any_horizontal(col("event") == one.value for one in which)
+
+
+def read_events(
+    table: Table, matcher: Matcher | None, options: Options, report: Report, scope: str
+) -> pl.DataFrame:
+    """The columns of `Dataset.events` that the table has, and `event_id` and `refund` for `combine`."""
+    table = recognise(table, "events", options)
+    roles = event_roles(table, options, scope, matcher.ids if matcher else None)
+    if matrix := unfolded(table, roles):
+        table, roles = matrix, event_roles(matrix, options, scope, None)
+    require(table, roles, "item")
+    require(table, roles, *IDENTITIES)
+    if "event" in roles and "value" in roles and "rating" not in roles:
+        if (kinds(table.texts(roles["event"]), options.events) == Kind.RATING.value).any():
+            roles["rating"] = roles["value"]
+    rows = Rows(table, roles, "events", options, report)
+    frame = with_time_of_day(rows.read())
+    frame = _with_items(frame, rows, matcher)
+    frame = _with_kinds(frame, rows)
+    _skip_faults(frame, rows)
+    rows.note_garbled(frame, "price", "total", "value", "position")
+    frame = _with_order_fields(rows.kept(frame))
+    if "total" in frame:
+        units = col("quantity").fill_null(1) if "quantity" in frame else 1
+        frame = frame.with_columns(price=pl.when(units != 0).then((col("total") / units).abs()))
+    frame = _with_reversals(_with_opinions(_with_signs(frame), rows), rows)
+    return frame.select(name for name in COLUMNS if name in frame)
+
+
+def with_time_of_day(frame: pl.DataFrame) -> pl.DataFrame:
+    if "time_of_day" not in frame or "timestamp" not in frame:
+        return frame
+    since = cells.per_value(frame["time_of_day"].cast(pl.String), dates.clocks).fill_null(0)
+    return frame.with_columns(col("timestamp").dt.truncate("1d") + since.cast(pl.Duration("us")))
+
+
+def _with_items(frame: pl.DataFrame, rows: Rows, matcher: Matcher | None) -> pl.DataFrame:
+    """A shop system's line, or one with no id of its own, is looked up by its title."""
+    item = matcher.by_id(frame["item"]) if matcher else frame["item"]
+    if "title" in frame:
+        by_name = rows.table.source is not None or rows.roles["item"] == rows.roles["title"]
+        if matcher and by_name:
+            item = matcher.by_title(item, frame["title"])
+        elif matcher and item.has_nulls():
+            item = item.fill_null(matcher.by_title(item, frame["title"]))
+        if by_name:
+            item = item.fill_null(frame["title"])
+    elif matcher and rows.table.keys[rows.roles["item"]] in ("product", "item", "movie", "film", "book"):
+        if not item.unique().cast(pl.String).is_in(matcher.ids.implode()).any():
+            item = matcher.by_title(item, item)
+    return frame.with_columns(item=item)
+
+
+def _with_kinds(frame: pl.DataFrame, rows: Rows) -> pl.DataFrame:
+    roles = rows.roles
+    ordered = "order" in roles or "quantity" in roles
+    usual = kind(Kind.VIEW if "session" in roles and not ordered else Kind.PURCHASE)
+    rated = col("rating").is_not_null() if "rating" in roles else pl.lit(False)
+    if "event" not in roles or not frame["event"].count():
+        return frame.with_columns(
+            event=usual if ordered else pl.when(rated).then(kind(Kind.RATING)).otherwise(usual)
+        )
+    names = frame["event"]
+    found = cells.per_value(names, lambda distinct: kinds(distinct, rows.options.events))
+    frame = frame.with_columns(event=found).with_columns(
+        col("event").fill_null(pl.when(rated).then(kind(Kind.RATING)))
+    )
+    unplaced = col("item").is_null() & (col("refund").is_null() if "refund" in frame else True)
+    unplaced &= ~(is_kind(Kind.CANCEL) & ("order" in roles))
+    rows.skip("not about an item", unplaced & ~is_kind(Kind.PURCHASE, Kind.RATING), fault=False)
+    rows.skip("an event that shows no interest", col("event") == IGNORED, fault=False)
+    strange = names.filter((found == UNKNOWN) & frame["item"].is_not_null()).unique().cast(pl.String).sort()
+    if len(strange):
+        fix = f"say what each means with --event NAME=KIND, where KIND is {CHOICES} or ignore"
+        reason = f"unknown event {some(strange, len(strange))}: {fix}"
+        rows.skip(reason, col("event") == UNKNOWN, fault=rows.table.source is None)
+    rows.skip("no event name", col("event").is_null())
+    return frame
+
+
+def _skip_faults(frame: pl.DataFrame, rows: Rows) -> None:
+    whole_order = is_kind(Kind.CANCEL) & col("order").is_not_null() if "order" in frame else pl.lit(False)
+    if "refund" in frame:
+        whole_order |= col("refund").is_not_null()
+    nameless = pl.all_horizontal(col(role).is_null() for role in ("item", *IDENTITIES) if role in frame)
+    rows.skip("no ids, as in a totals row", nameless & (pl.int_range(pl.len()) >= pl.len() - 20), fault=False)
+    rows.skip("no item", col("item").is_null() & ~whole_order)
+    for role, expected in (("rating", "a number"), ("quantity", "a number"), ("timestamp", "a date")):
+        if garbled(role) in frame:
+            needed = is_kind(Kind.RATING) if role == "rating" and "event" in rows.roles else True
+            rows.skip(f"the {role} is not {expected}", col(garbled(role)) & needed)
+    if "quantity" in frame:
+        rows.skip("a quantity of 0", (col("quantity") == 0) & is_kind(Kind.PURCHASE), fault=False)
+    if "rating" not in frame:
+        rows.skip("a rating event with no rating; see --column rating=HEADER", is_kind(Kind.RATING))
+        return
+    rows.skip("no rating", is_kind(Kind.RATING) & col("rating").is_null())
+    for top in (5, 10):  # one slip of the finger would stretch the scale for everybody
+        beyond = frame["rating"].filter(frame["rating"].abs() > top)
+        if len(beyond) <= frame["rating"].count() / 100 and beyond.n_unique() <= 3:
+            rows.skip(
+                f"a rating beyond the scale of {top}", (col("rating").abs() > top) & is_kind(Kind.RATING)
+            )
+            break
+
+
+def _with_order_fields(frame: pl.DataFrame) -> pl.DataFrame:
+    """Exports often give an order's customer and date on its first line only."""
+    gaps = [name for name in ("user", "timestamp") if name in frame and frame[name].has_nulls()]
+    if "order" not in frame or not gaps:
+        return frame
+    placed = col("order").is_not_null()
+    for name in gaps:
+        open_orders = frame.select(col("order").filter(col(name).is_null() & placed).unique())
+        given = frame.select("order", name).drop_nulls().join(open_orders, on="order", how="semi").unique()
+        given = given.filter(col("order").is_unique())
+        if len(given):
+            shared = frame.select("order").join(given, on="order", how="left", maintain_order="left")[name]
+            frame = frame.with_columns(col(name).fill_null(shared))
+    return frame
+
+
+def _with_signs(frame: pl.DataFrame) -> pl.DataFrame:
+    """A negative quantity is a return, and a negative value a dislike."""
+    if "quantity" in frame:
+        back = (col("quantity") < 0) & is_kind(Kind.PURCHASE)
+        frame = frame.with_columns(
+            event=pl.when(back).then(kind(Kind.RETURN)).otherwise("event"),
+            quantity=pl.when(col("quantity") != 0).then(col("quantity").abs()),
+        )
+    if "value" in frame:
+        against = (col("value") < 0) & ~is_kind(Kind.RETURN, Kind.CANCEL, Kind.RATING)
+        frame = frame.with_columns(event=pl.when(against).then(kind(Kind.DISLIKE)).otherwise("event"))
+    return frame
+
+
+def _with_opinions(frame: pl.DataFrame, rows: Rows) -> pl.DataFrame:
+    """An order line that also has a rating is two events."""
+    if "rating" not in frame:
+        return frame
+    rated = col("rating").is_not_null() & ~is_kind(Kind.RATING)
+    has_own_rows = frame.select(is_kind(Kind.RATING).any()).item()
+    if has_own_rows and "event" in rows.roles:  # on other events, the column then holds a filler or a value
+        rated &= (
+            is_kind(Kind.PURCHASE) & (col("rating") != 0) & (rows.roles["rating"] != rows.roles.get("value"))
+        )
+    elif has_own_rows and (unrated := frame["rating"].null_count()):
+        taken = "views" if "session" in frame else "purchases"
+        rows.report.note(f"{rows.table.name}: {count(unrated, 'row')} without a rating read as {taken}.")
+    opinions = frame.filter(rated).with_columns(event=kind(Kind.RATING))
+    frame = frame.with_columns(rating=pl.when(is_kind(Kind.RATING)).then("rating"))
+    return pl.concat([frame, opinions]) if len(opinions) else frame
+
+
+def _with_reversals(frame: pl.DataFrame, rows: Rows) -> pl.DataFrame:
+    """A line of a cancelled or refunded order is a purchase, and then the event that undoes it."""
+    undone, when = [], [col("timestamp")]
+    for role, which in (("cancelled", Kind.CANCEL), ("returned", Kind.RETURN)):
+        if role in frame:
+            written = cells.text(frame[role])
+            dated = written.str.contains(r"[1-9]\d{7}|[1-9]\d*[-/. ]\w+[-/., ]+\d").fill_null(False)
+            undone.append(pl.when(dated | cells.flags(written).fill_null(False)).then(kind(which)))
+            with suppress(InputError):  # a doubtful date leaves the reversal at the time of the order
+                when.append(pl.lit(dates.times(written.set(~dated, None), "", rows.options.date_order)))
+    if "status" in frame:
+        undone.append(pl.lit(cells.per_value(frame["status"], undoings)))
+    if not undone:
+        return frame
+    reversals = frame.with_columns(undone=pl.coalesce(undone))
+    if "timestamp" in frame:
+        reversals = reversals.with_columns(timestamp=pl.max_horizontal(when))
+    reversals = reversals.filter(is_kind(Kind.PURCHASE), col("undone").is_not_null())
+    return pl.concat([frame, reversals.with_columns(event="undone").drop("undone")])

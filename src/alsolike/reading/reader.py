@@ -1,0 +1,211 @@
+"""The ways in: the whole of a shop's data, and the smaller files that go with a trained model."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from msgspec.structs import replace
+
+from alsolike.data.dataset import Dataset
+from alsolike.errors import InputError
+from alsolike.progress import notice
+from alsolike.reading import checks, headers
+from alsolike.reading.attributes import one_row_each, read_catalog, read_people
+from alsolike.reading.cells import user_ids
+from alsolike.reading.combining import NOBODY, combine
+from alsolike.reading.database import query
+from alsolike.reading.events import read_events, with_time_of_day
+from alsolike.reading.exports import recognise
+from alsolike.reading.kinds import weights
+from alsolike.reading.matching import Matcher
+from alsolike.reading.matrix import unfolded
+from alsolike.reading.options import Options
+from alsolike.reading.report import Report
+from alsolike.reading.roles import IDENTITIES, MissingRoleError, assign, assumed_order, check_choices, require
+from alsolike.reading.rows import Rows
+from alsolike.reading.sources import members, tables
+from alsolike.reading.summary import Summary
+from alsolike.reading.table import Table
+
+
+def read(*events: Any, items: Any = None, profiles: Any = None, **options: Any) -> Dataset:
+    """Read events, and optionally a product list and user attributes.
+
+    Each source is a path, a folder, a Polars, pandas or Arrow table, or a list of those. The keywords are the
+    fields of `Options`. What was understood is told to the `alsolike` logger.
+    """
+    report = Report()
+    data = _dataset(events, items, profiles, Options.of(options), report)
+    checks.check_join(data, report, stop=True)
+    checks.note_fees(data, report)
+    data.histories  # noqa: B018  (built here, so that reading bears its cost)
+    for line in report.notices():
+        notice(line)
+    return data
+
+
+def inspect(*events: Any, items: Any = None, profiles: Any = None, **options: Any) -> Summary:
+    """What `read` understands of the same arguments."""
+    report = Report()
+    data = _dataset(events, items, profiles, Options.of(options), report)
+    checks.check_join(data, report, stop=False)
+    return Summary.of(data, report)
+
+
+def _dataset(events: tuple[Any, ...], items: Any, profiles: Any, options: Options, report: Report) -> Dataset:
+    kind_weights = weights(options.weights)
+    products = [] if items is None else _side_tables(items, options, headers.ITEMS)
+    people = [] if profiles is None else _side_tables(profiles, options, headers.PROFILES)
+    logs = list(
+        _event_tables(events, [source for source in (items, profiles) if source is not None], options)
+    )
+    check_choices(options, [*(table for table, _ in logs), *products, *people])
+    catalog = _each(read_catalog, products, "item", options, report) if products else None
+    if catalog is not None and not len(catalog):
+        raise InputError(f"{products[0].name} lists no items. Export it again, or leave out --items.")
+    matcher = None if catalog is None else Matcher(catalog)
+    parts = []
+    while logs:  # a table is let go as soon as it is read
+        table, in_folder = logs.pop(0)
+        try:
+            parts.append(read_events(table, matcher, options, report, "events"))
+        except MissingRoleError:
+            if not in_folder or not (parts or logs):
+                raise
+            report.note(f"{table.name} is left out: it lacks an item column, or a user, order or session.")
+    del table
+    if not any(map(len, parts)):
+        raise InputError(f"There are no events in {report.files[-1].name}. " + " ".join(report.notices()))
+    attributes = _each(read_people, people, "user", options, report) if people else None
+    data = Dataset(
+        combine(parts, options, report, guess=True), catalog, attributes, kind_weights, options.keep_fees
+    )
+    if not len(data.events):
+        raise InputError(
+            "No event names an item. Check the item column, or set it with --column item=HEADER."
+        )
+    report.files.sort(key=lambda file: file.holds)
+    checks.note_twins(data, report)
+    checks.note_profiles(data, report)
+    return data
+
+
+def _event_tables(
+    events: tuple[Any, ...], others: list[Any], options: Options
+) -> Iterator[tuple[Table, bool]]:
+    if options.sql:
+        yield from ((query(options.sql, source), False) for source in _addresses(events) or [None])
+        return
+    found = list(members(events))
+    if not found:
+        raise InputError("Give at least one file of orders, clicks or ratings, or a query with --sql.")
+    taken = {member.resolve() for member, _ in members(others) if isinstance(member, Path)}
+    seen = set()
+    for member, in_folder in found:
+        if isinstance(member, Path):
+            if member.resolve() in seen or (in_folder and member.resolve() in taken):
+                continue
+            seen.add(member.resolve())
+        yield from ((table, in_folder) for table in tables(member, options, _wanted(headers.EVENTS)))
+
+
+def _addresses(events: tuple[Any, ...]) -> list[Any]:
+    return [one for source in events for one in (source if isinstance(source, list | tuple) else [source])]
+
+
+def _wanted(names: headers.Names) -> set[str]:
+    """The headers that tell a sheet with these roles from the workbook's other sheets."""
+    common = headers.ITEMS if names is headers.EVENTS else {}
+    return {name for role in names if role not in common for name in names[role]}
+
+
+def _side_tables(source: Any, options: Options, names: headers.Names) -> list[Table]:
+    plain = replace(options, sheet=None)
+    found = [table for member, _ in members(source) for table in tables(member, plain, _wanted(names))]
+    if not found:
+        raise InputError("An empty list holds no table. Give a path or a DataFrame.")
+    return found
+
+
+def _each(
+    reader: Callable[[Table, Options, Report], pl.DataFrame],
+    found: list[Table],
+    role: str,
+    options: Options,
+    report: Report,
+) -> pl.DataFrame:
+    return one_row_each([reader(table, options, report) for table in found], role, report)
+
+
+def _told(report: Report) -> None:
+    """Of a side file, only what went wrong or was assumed is worth a notice."""
+    report.files = [file for file in report.files if file.skipped or "no header" in file.form]
+    for line in report.notices():
+        notice(line)
+
+
+def read_recent(source: Any, catalog_table: pl.DataFrame | None, options: Options) -> pl.DataFrame:
+    """Events that are newer than a model, with their items looked up in its catalogue. There may be none."""
+    report = Report()
+    matcher = None if catalog_table is None else Matcher(catalog_table)
+    found = _side_tables(source, options, headers.EVENTS)
+    events = combine(
+        [read_events(table, matcher, options, report, "recent") for table in found],
+        options,
+        report,
+        guess=False,
+    )
+    _told(report)
+    return events
+
+
+def read_items(source: Any, options: Options) -> pl.DataFrame:
+    """A product list as `Dataset.items` has it. It may be as little as each item's stock or price."""
+    report = Report()
+    items = _each(read_catalog, _side_tables(source, options, headers.ITEMS), "item", options, report)
+    _told(report)
+    return items
+
+
+def read_profiles(source: Any, options: Options) -> pl.DataFrame:
+    """User attributes as `Dataset.profiles` has them."""
+    report = Report()
+    people = _each(read_people, _side_tables(source, options, headers.PROFILES), "user", options, report)
+    _told(report)
+    return people
+
+
+def read_users(source: Any, options: Options) -> pl.Series:
+    """The distinct users of a list or an export, in its order. E-mail addresses stay as first written."""
+    report, parts = Report(), []
+    for table in _side_tables(source, options, headers.USERS):
+        table = recognise(table, "events", options)
+        roles = assign(table, headers.USERS, options, "recent", ["user"])
+        if not roles and len(table.headers) >= 3 and unfolded(table, roles):
+            roles = {"user": 0}
+        require(table, roles, *IDENTITIES)
+        rows = Rows(table, roles, "users", options, report, fold=False)
+        frame = rows.kept(rows.read())
+        given = [frame[role] for role in IDENTITIES if role in frame]
+        parts.append(next((ids for ids in given if ids.count()), given[0]).cast(pl.String).alias("user"))
+    users = pl.concat(parts).drop_nulls().unique(maintain_order=True)
+    nobody = users.str.to_lowercase().is_in(NOBODY) if options.guests is None else users.is_in(options.guests)
+    _told(report)
+    return users.filter(user_ids(users).is_first_distinct() & ~nobody)
+
+
+def read_pairs(source: Any, options: Options) -> pl.DataFrame:
+    """The `user`, `item` and any `timestamp` of every row, in order."""
+    report, parts = Report(), []
+    for table in _side_tables(source, options, headers.PAIRS):
+        roles = assign(table, headers.PAIRS, options, "recent", () if table.headed else assumed_order(table))
+        roles = {role: place for role, place in roles.items() if role in headers.PAIRS}
+        require(table, roles, "user")
+        require(table, roles, "item")
+        rows = Rows(table, roles, "pairs", options, report, fold=False)
+        frame = with_time_of_day(rows.read())
+        rows.note_garbled(frame, "timestamp")
+        parts.append(rows.kept(frame).select(pl.col("user", "item").cast(pl.String), pl.col("^timestamp$")))
+    _told(report)
+    return pl.concat(parts, how="diagonal")
