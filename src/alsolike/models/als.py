@@ -30,9 +30,9 @@ STRETCH = 1.7  # overshooting each half step (over-relaxation) saves iterations
 
 class Params(Settings, frozen=True):
     factors: Annotated[int, Meta(ge=1, le=1024)] = 64
-    iterations: Annotated[int, Meta(ge=1)] = 15
-    regularization: Annotated[float, Meta(ge=0)] = 10.0
-    alpha: Annotated[float, Meta(ge=0)] = 10.0
+    iterations: Annotated[int, Meta(ge=1)] = 12
+    regularization: Annotated[float, Meta(ge=0, le=1e9)] | None = None  # 20, or less on little data
+    alpha: Annotated[float, Meta(ge=0, le=1e9)] | None = None  # from 2 on dense data to 50 on sparse
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,13 @@ class Side:
 
 
 def fit(data: Dataset, params: Params) -> ALS:
-    extra = data.tastes.likes.with_values(data.tastes.likes.values * params.alpha)
+    likes, alpha, regularization = data.tastes.likes, params.alpha, params.regularization
+    if alpha is None:
+        cells = np.count_nonzero(likes.lengths) * np.count_nonzero(likes.column_counts())
+        alpha = float(np.clip(0.03 * cells / max(len(likes.values), 1), 2, 50))
+    if regularization is None:
+        regularization = min(20, len(likes.values) ** 0.5 / 8)
+    extra = likes.with_values(likes.values * alpha)
     users, items = Side(extra, params.factors), Side(extra.transposed(), params.factors)
     start = np.random.default_rng(0).random((extra.width, params.factors), np.float32) - 0.5
     start *= (items.extra.lengths > 0)[:, None] * np.float32(0.3)
@@ -128,7 +134,7 @@ def fit(data: Dataset, params: Params) -> ALS:
         items.vectors[:, : params.factors], items.gram = start, (start.T @ start).astype(np.float64)
         for iteration in track(range(params.iterations), "als", params.iterations):
             stretch = STRETCH if 0 < iteration < params.iterations - 1 else 1.0
-            users.follow(items, params.regularization, stretch)
-            items.follow(users, params.regularization, stretch)
-        diagonal, _ = items.align(users, params.regularization)
-    return ALS(ItemFactors(items.vectors), diagonal, params.alpha)
+            users.follow(items, regularization, stretch)
+            items.follow(users, regularization, stretch)
+        diagonal, _ = items.align(users, regularization)
+    return ALS(ItemFactors(items.vectors), diagonal, alpha)
