@@ -89,7 +89,7 @@ def _reaches(scores: Floats, start: int, floor: np.float32) -> bool:
 @kernel
 def _improve(best: Longs, pool: Longs, scores: Floats, items: Ints, floor: np.float32) -> np.float32:
     """Merge the scores that reach `floor` into one row's `best`. Returns its floor from then on."""
-    k, size = len(best), np.int64(0)
+    k, size = len(best), 0
     floor = max(floor, _score(best[k - 1]))
     for c in range(k):
         pool[c] = best[c]
@@ -145,20 +145,38 @@ def first_free(items: Ints, scores: Floats, k: int, free: Bools, offsets: Longs,
     """For each row, the first k of a ranking that are `free` and not `barred` for it."""
     starts, size, end = np.empty(len(offsets), np.int64), (len(offsets) - 1) * k, 0
     chosen, values = np.empty(size, np.int32), np.empty(size, np.float32)
-    shut = np.empty(len(free), np.int32)
-    for place in range(len(items)):
-        shut[items[place]] = -1
+    slot = np.empty(len(free), np.int64)  # a sparse set: a slot counts only if its entry points back at it
     for row in range(len(offsets) - 1):
-        starts[row] = end
-        for e in range(offsets[row], offsets[row + 1]):
-            shut[barred[e]] = row
+        starts[row], first, last = end, offsets[row], offsets[row + 1]
+        for e in range(first, last):
+            slot[barred[e]] = e
         for place in range(len(items)):
+            item = items[place]
             if end == starts[row] + k:
                 break
-            chosen[end], values[end] = items[place], scores[place]
-            end += free[items[place]] & (shut[items[place]] != row)
+            if free[item] and not (first <= slot[item] < last and barred[slot[item]] == item):
+                chosen[end], values[end] = item, scores[place]
+                end += 1
     starts[-1] = end
     return starts, chosen[:end], values[:end]
+
+
+@kernel
+def _reached(left: Rows, row: int, right: Rows, found: Ints) -> int:
+    """List the columns that a row of left @ right touches, with repeats, or all columns if that is fewer."""
+    starts, sources, _ = left
+    offsets, columns, _ = right
+    count = 0
+    for s in range(starts[row], starts[row + 1]):
+        start, size = offsets[sources[s]], offsets[sources[s] + 1] - offsets[sources[s]]
+        if count + size >= len(found):
+            for column in range(len(found)):
+                found[column] = column
+            return len(found)
+        for e in range(size):
+            found[u(count + e)] = columns[u(start + e)]
+        count += size
+    return count
 
 
 @kernel
@@ -167,50 +185,9 @@ def _add_row(sums: Floats, left: Rows, row: int, right: Rows) -> None:
     starts, sources, weights = left
     offsets, columns, values = right
     for s in range(starts[row], starts[row + 1]):
-        weight, e, stop = weights[s], u(offsets[sources[s]]), u(offsets[sources[s] + 1])
-        while e + u(4) <= stop:
-            for step in range(4):
-                sums[np.uint32(columns[e + u(step)])] += weight * values[e + u(step)]
-            e += u(4)
-        for rest in range(e, stop):
-            sums[np.uint32(columns[rest])] += weight * values[rest]
-
-
-@kernel
-def _add_row_noting(sums: Floats, left: Rows, row: int, right: Rows, touched: Ints) -> int:
-    """`_add_row`, which also lists the columns that it found at zero, and counts them."""
-    starts, sources, weights = left
-    offsets, columns, values = right
-    count = 0
-    for s in range(starts[row], starts[row + 1]):
         weight = weights[s]
         for e in range(u(offsets[sources[s]]), u(offsets[sources[s] + 1])):
-            column = np.uint32(columns[e])
-            before = sums[column]
-            sums[column], touched[u(count)] = before + weight * values[e], column
-            count += before == 0
-    return count
-
-
-@kernel
-def _blank(left: Rows, right: Rows, width: int) -> tuple[Floats, Longs]:
-    """Sums that are zero wherever left @ right reaches, and the number of products in each of its rows."""
-    starts, sources, _ = left
-    offsets, columns, _ = right
-    sums, work, total = np.empty(width, np.float32), np.empty(len(starts) - 1, np.int64), 0
-    for row in range(len(work)):
-        work[row] = 0
-        for s in range(starts[row], starts[row + 1]):
-            work[row] += offsets[sources[s] + 1] - offsets[sources[s]]
-        total += work[row]
-    if 8 * total > width:
-        for column in range(width):
-            sums[column] = 0
-    else:
-        for s in range(len(sources)):
-            for e in range(offsets[sources[s]], offsets[sources[s] + 1]):
-                sums[columns[e]] = 0
-    return sums, work
+            sums[np.uint32(columns[e])] += weight * values[e]
 
 
 @kernel
@@ -226,29 +203,69 @@ def among_products(
     shrink: np.float32,
 ) -> None:
     """The positive entries of left @ right, over `row_norm · column_norm + shrink` if there are norms."""
-    width, scaled = len(free), len(row_norms) > 0
-    sums, work = _blank(left, right, width)
-    pool, items = np.empty(2 * best.shape[1] + RUN, np.int64), np.empty(2 * width, np.int32)
-    scores, norms = np.empty(2 * width, np.float32), np.empty(2 * width, np.float32)
+    pool, items = np.empty(2 * best.shape[1] + RUN, np.int64), np.empty(len(free), np.int32)
+    sums, scores = np.empty(len(free), np.float32), np.empty(len(free), np.float32)
     for row in range(len(best)):
-        scan, count = work[row] > 2 * width, width  # whether to read all columns, or list the touched ones
-        if scan:
-            _add_row(sums, left, row, right)
-        else:
-            count = _add_row_noting(sums, left, row, right, items)
+        count = _reached(left, row, right, items)
+        for c in range(count):
+            sums[u(items[c])] = 0
+        _add_row(sums, left, row, right)
         for e in range(u(offsets[row]), u(offsets[row + 1])):
             sums[u(barred[e])] = 0
-        if scan:
-            for c in range(count):
-                items[c], scores[c], sums[c] = c, sums[c] * free[c], 0
-        else:
-            for c in range(count):
-                item = u(items[c])
-                scores[c], sums[item] = sums[item] if free[item] else NEVER, 0
-        if scaled:
+        for c in range(count):
+            item = u(items[c])
+            scores[c], sums[item] = sums[item] if free[item] else NEVER, 0  # a repeat finds nothing left
+        if len(row_norms):
             for c in range(count):
                 scores[c] /= row_norms[row] * column_norms[u(items[c])] + shrink
         _improve(best[row], pool, scores[:count], items, TINY)
+
+
+@fast_kernel
+def _add_moments(sums: Floats, left: Rows, row: int, right: Rows) -> None:
+    """Add 1, xy, x² and y² to `sums` wherever the row has an x and a column of `right` has a y."""
+    starts, sources, xs = left
+    offsets, columns, ys = right
+    for s in range(starts[row], starts[row + 1]):
+        x = xs[s]
+        for e in range(u(offsets[sources[s]]), u(offsets[sources[s] + 1])):
+            at, y = u(4) * np.uint32(columns[e]), ys[e]
+            sums[at] += np.float32(1)
+            sums[at + u(1)] += x * y
+            sums[at + u(2)] += x * x
+            sums[at + u(3)] += y * y
+
+
+@kernel
+def among_cosines(
+    best: Longs,
+    left: Rows,
+    right: Rows,
+    sizes: Longs,
+    row_norms: Floats,
+    column_norms: Floats,
+    shrink: np.float32,
+) -> None:
+    """The cosines of rows of `left` with columns of `right`, times n / (n + shrink) for n shared entries.
+
+    Without norms only the shared entries count, and there must be two. A column of size n is left out.
+    """
+    pool, items = np.empty(2 * best.shape[1] + RUN, np.int64), np.empty(len(sizes), np.int32)
+    sums, scores = np.empty(4 * len(sizes), np.float32), np.empty(len(sizes), np.float32)
+    least = 1 if len(row_norms) else 2
+    for row in range(len(best)):
+        count = _reached(left, row, right, items)
+        for c in range(count):
+            for moment in range(4):
+                sums[u(4 * items[c] + moment)] = 0
+        _add_moments(sums, left, row, right)
+        for c in range(count):
+            item = items[c]
+            n, xy, xx, yy = sums[4 * item], sums[4 * item + 1], sums[4 * item + 2], sums[4 * item + 3]
+            norms = row_norms[row] * column_norms[item] if len(row_norms) else np.sqrt(xx * yy)
+            counts = (n >= least) & (n != sizes[item]) & (norms > 0)
+            scores[c], sums[4 * item] = xy * n / (norms * (n + shrink)) if counts else NEVER, 0
+        _improve(best[row], pool, scores[:count], items, NEVER)
 
 
 @kernel

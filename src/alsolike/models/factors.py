@@ -23,12 +23,18 @@ def best_of(scores: Floats, allowed: Allowed, k: int) -> Sparse:
         return Sparse.empty(len(barred), width)
     if scores.ndim == 1 and len(barred) != 1:
         anyone = Allowed(allowed.items, Sparse.empty(1, width))
-        head = best_of(scores, anyone, k + int(barred.lengths.max(initial=0)))
-        return Sparse(*top.first_free(head.columns, head.values, k, allowed.items, *barred.arrays[:2]), width)
+        return first_of(best_of(scores, anyone, k + int(barred.lengths.max(initial=0))), allowed, k)
     best, tile = top.vacant(len(barred), k), np.ascontiguousarray(scores, np.float32).reshape(-1, width)
     rows, items = np.arange(len(barred), dtype=np.int32), np.arange(width, dtype=np.int32)
     top.among_tile(best, rows, tile, items, allowed.items, barred.offsets, barred.columns)
     return Sparse(*top.ranked(best), width)
+
+
+def first_of(ranking: Sparse, allowed: Allowed, k: int) -> Sparse:
+    """For each row, the first k allowed items of one ranked row. Reads no further down it than it must."""
+    barred, k = allowed.barred, min(k, len(ranking.columns))
+    chosen = top.first_free(ranking.columns, ranking.values, k, allowed.items, barred.offsets, barred.columns)
+    return Sparse(*chosen, ranking.width)
 
 
 @dataclass(frozen=True)
@@ -81,7 +87,7 @@ class ItemFactors:
     @cached_property
     def _directions(self) -> "ItemFactors":
         norms = _norms(self.vectors)
-        return ItemFactors(self.vectors / np.where(norms > 0, norms, 1)[:, None])
+        return ItemFactors(self.vectors / np.maximum(norms, top.TINY)[:, None])
 
 
 def _norms(vectors: Floats) -> Floats:
