@@ -45,7 +45,7 @@ class ALS:
         """The vector that minimises the loss for each row's history."""
         likes = query.tastes.likes
         extra = likes.values * np.float32(self.alpha)
-        return least_squares(likes.with_values(extra), 1 + extra, self.factors.vectors, self.diagonal, 0.01)
+        return least_squares(likes.with_values(extra), 1 + extra, self.factors.vectors, self.diagonal, 0.005)
 
     def candidates(self, query: Query, allowed: Allowed, k: int) -> Sparse:
         return self.factors.best(self.users(query), allowed, k)
@@ -95,7 +95,7 @@ class Side:
         added, and the change that `other` must make.
         """
         mine, axes = np.linalg.eigh(self.gram)
-        theirs = ((other.gram @ axes) * axes).sum(axis=0)
+        mine, theirs = mine.clip(0), ((other.gram @ axes) * axes).sum(axis=0).clip(0)
         floor = 1e-6 * max(mine[-1], theirs.max()) + 1e-20  # more factors than the data has leaves some empty
         scale = ((mine + floor) / (theirs + floor)) ** 0.25 if theirs.any() else 1
         run(partial(self.turn, (axes / scale).astype(np.float32)), spans(len(self.vectors), 8192))

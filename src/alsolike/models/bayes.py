@@ -24,12 +24,12 @@ from alsolike.data.feedback import Kind
 from alsolike.data.histories import Histories
 from alsolike.data.query import Query
 from alsolike.data.sparse import Sparse
-from alsolike.errors import InputError
 from alsolike.kernels.executor import balanced_spans, run
 from alsolike.kernels.gibbs import draw_effects, draw_path, draw_vectors
 from alsolike.kernels.jit import Doubles, Floats, Ints
 from alsolike.kernels.rows import group
 from alsolike.kernels.vectors import blank, holds_vectors, lanes
+from alsolike.models.mf import rating_scale
 from alsolike.models.protocol import Settings
 from alsolike.progress import track
 
@@ -281,9 +281,7 @@ class Chain:
 
 def fit(data: Dataset, params: Params) -> Bayes:
     ratings, times = timed_ratings(data.histories, len(data.catalog))
-    if not (count := len(times)):
-        raise InputError("bayes learns from ratings, and these events have none. Name the rating column.")
-    mean, unit = float(ratings.values.mean(dtype=np.float64)), (data.feedback.high - data.feedback.low) / 4
+    count, (mean, unit) = len(times), rating_scale(ratings, data.feedback, "bayes")
     ratings = ratings.with_values((ratings.values - mean) / unit)
     size = 2 + (params.factors or (6 if count < 20_000 else 14 if count < 300_000 else 30))
     sweeps = params.sweeps or int(np.clip(600 * (1e5 / count) ** (1 / 3), 60, min(600, 200 + count / 100)))
