@@ -126,7 +126,9 @@ def descend(ratings: Sparse, params: Params) -> tuple[Floats, Floats, float]:
         users[:, f + 1] = items[:, f] = 1
 
     def visit(tile: Tile) -> float:
-        return step_through(*tile, users, items, f * params.biases, *rates, lanes(items))
+        errors = np.empty_like(tile[2])
+        step_through(*tile, errors, users, items, f * params.biases, *rates, lanes(items))
+        return float(np.einsum("i,i", errors, errors))
 
     rounds = deal(ratings, random)
     for _ in track(range(params.epochs), "mf", params.epochs):
