@@ -41,11 +41,11 @@ def draw_vectors(
         for first in range(start, stop, BATCH):
             count = min(BATCH, stop - first)
             for n in range(count):
-                e = np.uint64(first + n)
-                y = load(fixed, columns[e], lanes)
+                at = np.uint64(first + n)
+                y = load(fixed, columns[at], lanes)
                 store(near, n, y)
-                store(scaled, n, weights[e] * y)
-                right += targets[e] * (weights[e] * y)
+                store(scaled, n, weights[at] * y)
+                right += targets[at] * (weights[at] * y)
             for a in range(0, size, 2):  # two rows at a time fill the registers
                 one, two = load(upper, a, lanes), load(upper, a + 1, lanes)
                 for n in range(count):
@@ -87,9 +87,9 @@ def draw_effects(
     effects: Floats,
     lanes: Lanes,
 ) -> None:
-    """Redraw each feature's effect, where vector ~ N(Σ amount·effect, 1/precisions), effect ~ N(0, 1/shrinkage).
+    """Redraw each effect ~ N(0, 1/shrinkage), where vector ~ N(Σ amount·effect, 1/precisions).
 
-    A feature's entries are its `holders`. `rests` is what the effects leave of each vector, and is kept so.
+    A row is a feature, and lists its `holders`. `rests`, each vector less its effects, is kept up to date.
     """
     spread = np.empty(len(precisions), np.float32)
     for feature in range(len(offsets) - 1):

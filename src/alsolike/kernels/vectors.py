@@ -5,12 +5,14 @@ is handed `lanes(matrix)`, whose type carries it, and is compiled once per size.
 edits here: delete `__pycache__` after one.
 """
 
+# mypy: allow-untyped-decorators, allow-subclassing-any
+
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
@@ -22,7 +24,7 @@ FLAGS = ("reassoc", "contract", "nsz")
 
 
 def lanes(matrix: Floats) -> Lanes:
-    return (0,) * (matrix.shape[-1] // LANE)
+    return (0,) * int(matrix.shape[-1] // LANE)
 
 
 def blank(rows: int, size: int) -> Floats:

@@ -112,9 +112,9 @@ class Side:
             self.turn(basis, span)
             offsets, rows = self.extra.offsets[span[0] : span[1] + 1], self.vectors[span[0] : span[1]]
             improve(offsets, *self.extra.arrays[1:], other.vectors, diagonal, rows, stretch, lanes(rows))
-            return rows.T @ rows
+            return rows[:, : self.factors].T @ rows[:, : self.factors]
 
-        self.gram = np.sum(run(block, self.blocks), axis=0, dtype=np.float64)[: self.factors, : self.factors]
+        self.gram = sum(run(block, self.blocks), np.zeros_like(self.gram))
         if not np.isfinite(self.gram).all():
             raise InputError("als diverged. Try a lower alpha or a higher regularization.")
 

@@ -13,6 +13,7 @@ under each kept draw.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from operator import call
 from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
@@ -85,14 +86,14 @@ class Bayes:
         )
 
     def _fold_in(self, line: Sparse, times: Doubles, features: "csr_array[np.float32]") -> Floats:
-        """The mean prediction for every entry. It is the sampler's step for users, with the noise left out."""
+        """The mean prediction for every entry, by the sampler's step for users with the noise left out."""
         weights, ratings = self.sharpness[line.columns] * ~np.isnan(line.values), np.nan_to_num(line.values)
-        raters = Raters(line.with_values(ratings), times, partial(np.zeros, dtype=np.float32))
+        raters = Raters(line.with_values(ratings), times, lambda shape: np.zeros(shape, np.float32))
         errors, draws = np.zeros_like(ratings), len(self.items)
         for step in range(-WARM_UP if self.moods.any() else 0, draws):
             prior = features @ self.effects[step % draws], self.precisions[step % draws]
             errors += (step >= 0) * raters.redraw(self.items[step % draws], *prior, weights, self.moods)[1]
-        return ratings - errors / draws
+        return ratings - errors / np.float32(draws)
 
     def fits(self, items: int) -> bool:
         draws, size = len(self.items), self.items.shape[-1]
@@ -118,6 +119,10 @@ def describe(met: Sparse, attributes: Sparse) -> "csr_array[np.float32]":
     constant = Sparse.singles(np.zeros(len(met), np.int32), 1)
     unit = met.with_values((met.lengths.clip(1) ** -0.5).repeat(met.lengths))
     return hstack([part.to_scipy() for part in (constant, unit, attributes)], format="csr")
+
+
+def normal(random: np.random.Generator) -> Noise:
+    return lambda shape: random.standard_normal(shape, np.float32)
 
 
 def vectors_for(
@@ -160,7 +165,7 @@ class Side:
     def __init__(self, met: Sparse, attributes: Sparse, rows: Ints, size: int, one: int) -> None:
         """Only `rows` take part. Column `one` is the constant."""
         self.random, self.one = np.random.default_rng(one), one
-        self.features = describe(met, attributes)
+        self.noise, self.features = normal(self.random), describe(met, attributes)
         holders = Sparse.from_scipy(self.features[rows]).transposed()
         shared = np.flatnonzero(holders.lengths > 1).astype(np.int32)  # others teach nothing
         self.kinds = [
@@ -173,9 +178,6 @@ class Side:
         self.precisions = self._precisions(self.vectors)
         self.precisions[one] = CERTAIN
         self.shrinkages = np.full((len(self.kinds), self.vectors.shape[1]), 10, np.float32)
-
-    def noise(self, shape: tuple[int, ...]) -> Floats:
-        return self.random.standard_normal(shape, np.float32)
 
     def redraw_prior(self) -> None:
         self.vectors[:, self.one] = 1
@@ -194,7 +196,7 @@ class Side:
     def _precisions(self, values: Floats) -> Floats:
         """A draw of each column's precision, under a weak prior that favours small values."""
         squares = np.einsum("ij,ij->j", values, values)
-        return (self.random.chisquare(1 + len(values), len(squares)) / (0.1 + squares)).astype(np.float32)
+        return np.asarray(self.random.chisquare(1 + len(values), len(squares)) / (0.1 + squares), np.float32)
 
 
 class Chain:
@@ -218,10 +220,11 @@ class Chain:
         self.item_blocks = [(span, self._noise()) for span in balanced_spans(self.by_item.offsets, BLOCK)]
         self.moods = np.full(len(PACES), 0.1 * np.isfinite(times).any(), np.float32)
         self.mood = np.zeros_like(self.ratings)
+        # A rating's weight is the product of these: one for all, one per user and one per item.
         self.precision, self.trust, self.clarity = 1.0, np.ones(len(raters)), np.ones(len(self.rated))
 
     def _noise(self) -> Noise:
-        return partial(self.random.spawn(1)[0].standard_normal, dtype=np.float32)
+        return normal(self.random.spawn(1)[0])
 
     def sweep(self) -> None:
         weights = (self.precision * self.trust).astype(np.float32)[self.user]
@@ -230,8 +233,7 @@ class Chain:
         errors = np.concatenate(run(partial(self._redraw_users, weights), self.blocks))
         if self.moods.any():
             errors = self._redraw_moods(errors, weights)
-        tasks = self.users.redraw_prior, self.items.redraw_prior, partial(self._redraw_noise, errors)
-        run(lambda task: task(), tasks)
+        run(call, [self.users.redraw_prior, self.items.redraw_prior, lambda: self._redraw_noise(errors)])
 
     def _redraw_items(self, calm: Floats, weights: Floats, block: tuple[tuple[int, int], Noise]) -> None:
         (span, noise), rows = block, slice(*block[0])
@@ -255,7 +257,7 @@ class Chain:
         spread = np.linalg.inv(weighted @ paths.T + 25 * np.eye(len(paths)))
         sizes = self.random.multivariate_normal(spread @ (weighted @ errors), spread, method="cholesky")
         self.moods = sizes.astype(np.float32)
-        self.mood = self.moods @ paths
+        self.mood[:] = self.moods @ paths
         return errors - self.mood
 
     def _redraw_noise(self, errors: Floats) -> None:
@@ -269,7 +271,7 @@ class Chain:
         trust = self.trust[self.user]
         self.clarity = precisions(self.item, trust, ITEM_FAITH)
         total = 2 + (squares * trust) @ self.clarity[self.item]
-        self.precision = self.random.chisquare(4 + len(errors)) / total
+        self.precision = self.random.chisquare(4 + len(errors)) / float(total)
 
     def state(self) -> tuple[Floats, ...]:
         """The arrays of a `Bayes`, as they are now. An item without ratings has its prior mean."""

@@ -62,7 +62,7 @@ class MF:
         """The vector of each row; zeros if it has rated nothing that the model knows."""
         ratings = query.tastes.ratings.where(self.rated[query.tastes.ratings.columns])
         counts = ratings.lengths
-        usual = np.outer(counts > 0, self.usual)
+        usual = np.where(counts[:, None] > 0, self.usual, np.float32(0))
         surprise = (ratings.values - self.mean) / self.unit - self.factors.at(usual, ratings)
         weights = ratings.with_values((1 / (self.caution + self.regularization * counts)).repeat(counts))
         targets = weights.values * surprise
@@ -78,7 +78,7 @@ class MF:
     def predict(self, query: Query, items: Sparse, times: Doubles) -> Floats:
         users = self.users(query)
         ratings = self.mean + self.unit * self.factors.at(users, items)
-        ratings[~(users.any(axis=1)[items.rows] & self.rated[items.columns])] = np.nan
+        ratings[~(np.asarray(users.any(axis=1))[items.rows] & self.rated[items.columns])] = np.nan
         return ratings.clip(query.feedback.low, query.feedback.high)
 
     def similar(self, items: Ints, allowed: Allowed, k: int) -> Sparse:
@@ -147,7 +147,7 @@ def deal(ratings: Sparse, random: np.random.Generator) -> list[list[Tile]]:
 
     def bands(counts: Longs) -> Ints:
         """Neighbours stay together, or threads would fight over cache lines."""
-        return ((counts.cumsum() - 1) * size // counts.sum()).astype(np.int32)
+        return np.asarray((counts.cumsum() - 1) * size // counts.sum(), np.int32)
 
     user, item = ratings.rows, ratings.columns
     across, down = bands(ratings.lengths)[user], bands(ratings.column_counts())[item]
