@@ -9,7 +9,7 @@ from alsolike.models.factors import ItemFactors, best_of
 from alsolike.models.protocol import Allowed
 from alsolike.models.weights import ItemWeights, best_entries, top_products
 
-SHAPES = [(0, 5), (1, 1), (1, 3000), (7, 70), (1100, 300), (150, 6000)]
+SHAPES = [(0, 5), (1, 1), (1, 3000), (3, 20_000), (7, 70), (1100, 300), (150, 6000)]
 shapes = pytest.mark.parametrize(("rows", "items"), SHAPES)
 sizes = pytest.mark.parametrize("k", [0, 1, 10, 400])
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from alsolike.kernels.jit import Floats, Ints, Longs, kernel
+from alsolike.kernels.jit import Doubles, Floats, Ints, Longs, kernel
 
 Rows = tuple[Longs, Ints, Floats]
 
@@ -10,44 +10,41 @@ u = np.uint64  # an unsigned index is spared the test for counting from the end
 
 
 @kernel
-def witnesses(rows: Rows, order: Ints, weights: Floats, width: int, budget: int) -> tuple[Rows, Floats]:
-    """The weighted rows by column, for multiplying with the rows, and the weighted norm of each column.
+def admit(rows: Rows, order: Ints, weights: Floats, width: int, budget: int) -> tuple[Longs, Doubles]:
+    """Let each column take its rows in `order`, shortest first, while their lengths sum to at most `budget`.
 
-    A column takes rows in `order`, which is shortest first, while their lengths sum to at most `budget`. Its
-    values are scaled up to stand for the rows left out. A row of one entry relates nothing and is skipped.
+    Returns how many it takes, and its weighted squares in the rows taken, in those left out, and in rows of
+    one entry, which relate nothing and are never taken.
     """
     offsets, columns, values = rows
-    starts, spent = np.zeros(width + 1, np.int64), np.zeros(width, np.int64)
-    alone, taken, left_out = np.zeros(width), np.zeros(width), np.zeros(width)  # squared norms
-    for row in range(len(order)):
-        first, last = offsets[order[row]], offsets[order[row] + 1]
-        for e in range(u(first), u(last)):
-            c, square = u(columns[e]), weights[order[row]] * values[e] * values[e]
-            if last - first == 1:
-                alone[c] += square
-            elif spent[c] + last - first > budget:
-                left_out[c] += square
-            else:
-                taken[c] += square
-                spent[c] += last - first
-                starts[c + u(1)] += 1
-    norms, scale, free = np.empty(width, np.float32), np.empty(width, np.float32), spent
-    for column in range(width):
-        norms[column] = np.sqrt(alone[column] + taken[column] + left_out[column])
-        scale[column], free[column] = 1 + left_out[column] / taken[column], starts[column]
-        starts[column + 1] += starts[column]
-    chosen, weighted = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
-    for row in range(len(order)):
-        first, last = offsets[order[row]], offsets[order[row] + 1]
-        for e in range(u(first), u(last if last - first > 1 else first)):
-            c, to = u(columns[e]), free[u(columns[e])]
-            if to < starts[c + u(1)]:
-                chosen[to], weighted[to], free[c] = (
-                    order[row],
-                    weights[order[row]] * values[e] * scale[c],
-                    to + 1,
-                )
-    return (starts, chosen, weighted), norms
+    counts, spent, squares = np.zeros(width, np.int64), np.zeros(width, np.int64), np.zeros((3, width))
+    for place in range(len(order)):
+        row = order[place]
+        length, weight = offsets[row + 1] - offsets[row], weights[row]
+        for e in range(u(offsets[row]), u(offsets[row + 1])):
+            column, part = u(columns[e]), 2
+            if length > 1:
+                spent[column] += length
+                counts[column] += spent[column] <= budget
+                part = spent[column] > budget
+            squares[u(part), column] += weight * values[e] * values[e]
+    return counts, squares
+
+
+@kernel
+def deal(rows: Rows, order: Ints, weights: Floats, scales: Floats, by_column: Rows) -> None:
+    """Fill each column with the rows that it admits, times the row's weight and its own scale."""
+    (offsets, columns, values), (starts, chosen, weighted) = rows, by_column
+    counts = np.zeros(len(scales), np.int64)
+    for place in range(len(order)):
+        row = order[place]
+        if offsets[row + 1] - offsets[row] > 1:
+            for e in range(u(offsets[row]), u(offsets[row + 1])):
+                column = u(columns[e])
+                to = starts[column] + counts[column]
+                if to < starts[column + u(1)]:
+                    chosen[u(to)], weighted[u(to)] = row, weights[row] * values[e] * scales[column]
+                    counts[column] += 1
 
 
 @kernel

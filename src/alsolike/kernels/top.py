@@ -5,15 +5,25 @@ pool that is cut back to its best k whenever it fills. The worst of those is a f
 fail one comparison with it. Kernels fill a table `best` with k keys per row, and `ranked` sorts it.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba.core import types
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
 
 from alsolike.kernels.jit import Bools, Floats, Ints, Longs, fast_kernel, kernel
+from alsolike.kernels.vectors import prefetch
 
 Rows = tuple[Longs, Ints, Floats]
+Scale = tuple[Floats, Floats, np.float32]  # the norms of the rows and columns, or none, and the shrinkage
 
 LOW = 0x7FFFFFFF
 VACANT = 0x7F7FFFFF << 32 | LOW  # the worst key of a finite score, so -inf and NaN reach no floor
 NEVER, TINY = np.float32(-np.inf), np.finfo(np.float32).tiny
+AHEAD = 4  # rows that are fetched from memory before they are needed
+LINE = (0, 0)  # the lanes of a cache line, which holds 16 entries
 RUN = 32  # scores that are compared with the floor at once
 
 u = np.uint64  # an unsigned index is spared the test for counting from the end
@@ -78,12 +88,22 @@ def _cut(pool: Longs, size: int, k: int) -> np.float32:
     return _score(pool[k - 1])
 
 
-@kernel
-def _reaches(scores: Floats, start: int, floor: np.float32) -> bool:
-    count = np.int32(0)
-    for c in range(RUN):
-        count = np.int32(count + (scores[u(start + c)] >= floor))
-    return bool(count > 0)
+@intrinsic
+def _reaching(_: Any, scores: Any, start: Any, floor: Any) -> Any:
+    """A bit for each of `RUN` scores from `start`, set if it reaches `floor`. Numba would compare singly."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        run, word = ir.VectorType(ir.FloatType(), RUN), ir.IntType(32)
+        first = builder.gep(context.make_array(scores)(context, builder, arguments[0]).data, [arguments[1]])
+        one = builder.insert_element(run(ir.Undefined), arguments[2], word(0))
+        floors = builder.shuffle_vector(one, one, ir.VectorType(word, RUN)(None))
+        reached = builder.fcmp_ordered(
+            ">=", builder.load(builder.bitcast(first, run.as_pointer()), align=4), floors
+        )
+        return builder.zext(builder.bitcast(reached, ir.IntType(RUN)), ir.IntType(64))
+
+    packed = scores.dtype == types.float32 and scores.layout == "C"
+    return (types.int64(scores, types.int64, types.float32), emit) if packed else None
 
 
 @kernel
@@ -95,15 +115,18 @@ def _improve(best: Longs, pool: Longs, scores: Floats, items: Ints, floor: np.fl
         pool[c] = best[c]
         size += best[c] != VACANT
     for start in range(0, len(scores), RUN):
-        if start + RUN > len(scores) or _reaches(scores, start, floor):
-            first = size
-            for place in range(u(start), u(min(start + RUN, len(scores)))):
-                pool[u(size)] = place
-                size += scores[place] >= floor
-            for e in range(u(first), u(size)):
-                pool[e] = _key(scores[u(pool[e])], items[u(pool[e])])
-            if size >= 2 * k:
-                size, floor = k, _cut(pool, size, k)
+        bits = 0
+        if start + RUN <= len(scores):
+            bits = _reaching(scores, start, floor)
+        else:
+            for c in range(len(scores) - start):
+                bits |= int(scores[u(start + c)] >= floor) << c
+        while bits:
+            place = u(start + trailing_zeros(bits))
+            pool[u(size)] = _key(scores[place], items[place])
+            size, bits = size + 1, bits & (bits - 1)
+        if size >= 2 * k:
+            size, floor = k, _cut(pool, size, k)
     if size >= k:
         floor = _cut(pool, size, k)
     for c in range(min(size, k)):
@@ -163,16 +186,16 @@ def first_free(items: Ints, scores: Floats, k: int, free: Bools, offsets: Longs,
 
 @kernel
 def _reached(left: Rows, row: int, right: Rows, found: Ints) -> int:
-    """List the columns that a row of left @ right touches, with repeats, or all columns if that is fewer."""
-    starts, sources, _ = left
-    offsets, columns, _ = right
+    """List the columns that a row of left @ right touches, with repeats. -1 if reading all is quicker."""
+    (starts, sources, _), (offsets, columns, _) = left, right
+    count = 0
+    for s in range(starts[row], starts[row + 1]):
+        count += offsets[sources[s] + 1] - offsets[sources[s]]
+        if 6 * count > len(found):
+            return -1
     count = 0
     for s in range(starts[row], starts[row + 1]):
         start, size = offsets[sources[s]], offsets[sources[s] + 1] - offsets[sources[s]]
-        if count + size >= len(found):
-            for column in range(len(found)):
-                found[column] = column
-            return len(found)
         for e in range(size):
             found[u(count + e)] = columns[u(start + e)]
         count += size
@@ -182,9 +205,14 @@ def _reached(left: Rows, row: int, right: Rows, found: Ints) -> int:
 @kernel
 def _add_row(sums: Floats, left: Rows, row: int, right: Rows) -> None:
     """Add one row of left @ right to `sums`."""
-    starts, sources, weights = left
-    offsets, columns, values = right
-    for s in range(starts[row], starts[row + 1]):
+    (starts, sources, weights), (offsets, columns, values) = left, right
+    last = starts[row + 1] - 1
+    for s in range(starts[row], last + 1):
+        soon, later = sources[u(min(s + AHEAD, last))], sources[u(min(s + 2 * AHEAD, last))]
+        prefetch(offsets, later // 8, (0,))
+        for line in range(offsets[soon] // 16, min(offsets[soon + 1] // 16 + 1, offsets[soon] // 16 + 8)):
+            prefetch(columns, line, LINE)
+            prefetch(values, line, LINE)
         weight = weights[s]
         for e in range(u(offsets[sources[s]]), u(offsets[sources[s] + 1])):
             sums[np.uint32(columns[e])] += weight * values[e]
@@ -192,40 +220,50 @@ def _add_row(sums: Floats, left: Rows, row: int, right: Rows) -> None:
 
 @kernel
 def among_products(
-    best: Longs,
-    left: Rows,
-    right: Rows,
-    free: Bools,
-    offsets: Longs,
-    barred: Ints,
-    row_norms: Floats,
-    column_norms: Floats,
-    shrink: np.float32,
+    best: Longs, left: Rows, right: Rows, free: Bools, offsets: Longs, barred: Ints, scale: Scale
 ) -> None:
     """The positive entries of left @ right, over `row_norm · column_norm + shrink` if there are norms."""
-    pool, items = np.empty(2 * best.shape[1] + RUN, np.int64), np.empty(len(free), np.int32)
-    sums, scores = np.empty(len(free), np.float32), np.empty(len(free), np.float32)
+    (row_norms, column_norms, shrink), width = scale, len(free)
+    pool, touched = np.empty(2 * best.shape[1] + RUN, np.int64), np.empty(width, np.int32)
+    sums, scores, norms = (
+        np.empty(width, np.float32),
+        np.empty(width, np.float32),
+        np.empty(width, np.float32),
+    )
+    every, blank = np.empty(width, np.int32), False  # a few short rows clear only the sums that they touch
     for row in range(len(best)):
-        count = _reached(left, row, right, items)
-        for c in range(count):
-            sums[u(items[c])] = 0
+        count = _reached(left, row, right, touched)
+        if not blank and (count < 0 or len(best) > 8):
+            blank = True
+            for c in range(width):
+                sums[c], every[c] = 0, c
+        for c in range(0 if blank else count):
+            sums[u(touched[c])] = 0
         _add_row(sums, left, row, right)
         for e in range(u(offsets[row]), u(offsets[row + 1])):
             sums[u(barred[e])] = 0
-        for c in range(count):
-            item = u(items[c])
-            scores[c], sums[item] = sums[item] if free[item] else NEVER, 0  # a repeat finds nothing left
-        if len(row_norms):
+        if count < 0:
+            items, by_item, count = every, column_norms, width
+            for c in range(width):
+                scores[c], sums[c] = sums[c] * np.float32(free[c]), 0
+        else:
+            items, by_item = touched, norms
             for c in range(count):
-                scores[c] /= row_norms[row] * column_norms[u(items[c])] + shrink
+                item = u(touched[c])
+                scores[c], sums[item] = sums[item] if free[item] else NEVER, 0  # a repeat finds nothing left
+            for c in range(count if len(row_norms) else 0):  # three times slower within the loop above
+                norms[c] = column_norms[u(touched[c])]
+        if len(row_norms):
+            norm = row_norms[row]
+            for c in range(count):
+                scores[c] /= norm * by_item[c] + shrink
         _improve(best[row], pool, scores[:count], items, TINY)
 
 
 @fast_kernel
 def _add_moments(sums: Floats, left: Rows, row: int, right: Rows) -> None:
     """Add 1, xy, x² and y² to `sums` wherever the row has an x and a column of `right` has a y."""
-    starts, sources, xs = left
-    offsets, columns, ys = right
+    (starts, sources, xs), (offsets, columns, ys) = left, right
     for s in range(starts[row], starts[row + 1]):
         x = xs[s]
         for e in range(u(offsets[sources[s]]), u(offsets[sources[s] + 1])):
@@ -237,24 +275,21 @@ def _add_moments(sums: Floats, left: Rows, row: int, right: Rows) -> None:
 
 
 @kernel
-def among_cosines(
-    best: Longs,
-    left: Rows,
-    right: Rows,
-    sizes: Longs,
-    row_norms: Floats,
-    column_norms: Floats,
-    shrink: np.float32,
-) -> None:
+def among_cosines(best: Longs, left: Rows, right: Rows, sizes: Longs, scale: Scale) -> None:
     """The cosines of rows of `left` with columns of `right`, times n / (n + shrink) for n shared entries.
 
     Without norms only the shared entries count, and there must be two. A column of size n is left out.
     """
-    pool, items = np.empty(2 * best.shape[1] + RUN, np.int64), np.empty(len(sizes), np.int32)
-    sums, scores = np.empty(4 * len(sizes), np.float32), np.empty(len(sizes), np.float32)
+    (row_norms, column_norms, shrink), width = scale, len(sizes)
+    pool, items = np.empty(2 * best.shape[1] + RUN, np.int64), np.empty(width, np.int32)
+    sums, scores = np.empty(4 * width, np.float32), np.empty(width, np.float32)
     least = 1 if len(row_norms) else 2
     for row in range(len(best)):
         count = _reached(left, row, right, items)
+        if count < 0:
+            count = width
+            for c in range(width):
+                items[c] = c
         for c in range(count):
             for moment in range(4):
                 sums[u(4 * items[c] + moment)] = 0

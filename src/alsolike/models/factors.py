@@ -87,7 +87,7 @@ class ItemFactors:
     @cached_property
     def _directions(self) -> "ItemFactors":
         norms = _norms(self.vectors)
-        return ItemFactors(self.vectors / np.maximum(norms, top.TINY)[:, None])
+        return ItemFactors(self.vectors / norms.clip(top.TINY)[:, None])
 
 
 def _norms(vectors: Floats) -> Floats:

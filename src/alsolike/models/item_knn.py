@@ -20,7 +20,8 @@ from alsolike.data.query import Query
 from alsolike.data.sparse import Sparse
 from alsolike.kernels.executor import balanced_spans, run
 from alsolike.kernels.jit import Doubles, Floats, Ints
-from alsolike.kernels.neighbours import matches, witnesses
+from alsolike.kernels.neighbours import admit, deal, matches
+from alsolike.kernels.rows import group
 from alsolike.models.protocol import Allowed, Settings
 from alsolike.models.weights import ItemWeights, top_cosines, top_products
 
@@ -167,11 +168,25 @@ def fit(data: Dataset, params: Params) -> ItemKnn:
 
 
 def _like_weights(likes: Sparse, params: Params) -> ItemWeights:
-    lengths = np.maximum(likes.lengths, 2)  # a lone item weighs as much as one of a pair
-    usual = np.median(several) if len(several := lengths[likes.lengths > 1]) else 2
-    order, weights = np.argsort(lengths, kind="stable").astype(np.int32), (usual / lengths).astype(np.float32)
-    by_item, norms = witnesses(likes.arrays, order, weights, likes.width, params.max_pairs)
-    left, k = Sparse(*by_item, len(likes)), params.k or 100
+    by_item, norms = _witnesses(likes, params.max_pairs)
+    k = params.k or 100
     return ItemWeights(
-        top_products(left, likes, k, diagonal=False, norms=(norms, norms), shrink=params.shrink)
+        top_products(by_item, likes, k, diagonal=False, norms=(norms, norms), shrink=params.shrink)
     )
+
+
+def _witnesses(likes: Sparse, max_pairs: int) -> tuple[Sparse, Doubles]:
+    """By item, w · x for the users through whom it is compared, and its norm.
+
+    Long histories cost the most and count the least, so a popular item is compared through its shortest ones,
+    scaled up to stand for the rest.
+    """
+    lengths = np.maximum(likes.lengths, 2).astype(np.int32)  # a lone item weighs as much as one of a pair
+    several = lengths[likes.lengths > 1]
+    weights = ((np.median(several) if len(several) else 2) / lengths).astype(np.float32)
+    order = group(lengths, int(lengths.max(initial=0)) + 1)[1].astype(np.int32)
+    counts, (taken, left_out, alone) = admit(likes.arrays, order, weights, likes.width, max_pairs)
+    scales, size = (1 + left_out / np.where(taken > 0, taken, 1)).astype(np.float32), counts.sum()
+    by_item = np.append(0, counts.cumsum()), np.empty(size, np.int32), np.empty(size, np.float32)
+    deal(likes.arrays, order, weights, scales, by_item)
+    return Sparse(*by_item, len(likes)), np.sqrt(taken + left_out + alone)

@@ -32,11 +32,11 @@ class ItemWeights:
         return _best_products(profiles, self.matrix, allowed, k)
 
     def at(self, profiles: Sparse, items: Sparse) -> Floats:
-        def block(span: tuple[int, int]) -> Floats:
-            rows, asked = profiles.span(*span), items.span(*span)
-            return top.products_at(rows.arrays, self.matrix.arrays, self.matrix.width, *asked.arrays[:2])
-
-        return np.concatenate(run(block, spans(len(profiles), BLOCK)))
+        if len(profiles) > BLOCK:
+            parts = spans(len(profiles), BLOCK)
+            return np.concatenate(run(lambda span: self.at(profiles.span(*span), items.span(*span)), parts))
+        matrix = self.matrix
+        return top.products_at(profiles.arrays, matrix.arrays, matrix.width, items.offsets, items.columns)
 
     def similar(self, items: Ints, allowed: Allowed, k: int) -> Sparse:
         """The best of each item's own row."""
@@ -79,7 +79,7 @@ def top_cosines(
 
     def fill(best: Longs, start: int, stop: int) -> None:
         scale = by_row[start:stop], by_column, np.float32(shrink)
-        top.among_cosines(best, left.span(start, stop).arrays, right.arrays, whole, *scale)
+        top.among_cosines(best, left.span(start, stop).arrays, right.arrays, whole, scale)
 
     return _choose(fill, len(left), right.width, k)
 
@@ -101,9 +101,8 @@ def _best_products(
     def fill(best: Longs, start: int, stop: int) -> None:
         rules = allowed.items, allowed.barred.offsets[start : stop + 1], allowed.barred.columns
         rows = left.offsets[start : stop + 1], left.columns, left.values
-        top.among_products(
-            best, rows, right.arrays, *rules, by_row[start:stop], by_column, np.float32(shrink)
-        )
+        scale = by_row[start:stop], by_column, np.float32(shrink)
+        top.among_products(best, rows, right.arrays, *rules, scale)
 
     return _choose(fill, len(left), right.width, k)
 
