@@ -8,7 +8,7 @@ import polars as pl
 
 from alsolike.data.feedback import Kind
 from alsolike.data.fees import is_fee
-from alsolike.data.ids import Ids, by_category
+from alsolike.data.ids import Ids, by_category, categories
 from alsolike.kernels.jit import Bools, Ints
 
 LABELS = ("title", "category", "brand")  # what an events file may say about its items, beside the price
@@ -89,7 +89,7 @@ class Catalog:
     def numbers(self, column: pl.Series) -> Ints:
         """`number` for a whole column."""
         if column.dtype == pl.Categorical:
-            distinct = column.unique().drop_nulls()
+            distinct = categories(column)
             return by_category(column, distinct, self.numbers(distinct.cast(pl.String)))
         variants = self.variants.numbers(column)
         found = np.append(self.product_of, np.int32(-1))[variants]

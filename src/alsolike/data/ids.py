@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from alsolike.kernels.jit import Ints
-from alsolike.kernels.ordering import number_hashes
+from alsolike.kernels.ordering import Codes, look_up, number_hashes, present
 
-BLOCK = 1 << 19  # rows of text compared at a time
+NULL = 2**32 - 1  # a code that no category has
+BLOCK = 1 << 16  # rows hashed or compared at a time
 ROOM = 1 << 12  # distinct values that the first hash table holds
 
 
@@ -23,7 +24,7 @@ class Ids:
     @classmethod
     def of(cls, *columns: pl.Series) -> "Ids":
         if len(columns) == 1 and columns[0].dtype == pl.Categorical:
-            coded = columns[0].unique().drop_nulls()
+            coded = categories(columns[0])
             both = pl.DataFrame({"id": coded.cast(pl.String), "coded": coded}).sort("id")
             return cls(both["id"], both["coded"])
         distinct = pl.concat([column.unique().cast(pl.String).alias("id") for column in columns])
@@ -41,7 +42,7 @@ class Ids:
         if self.coded is not None and column.dtype == self.coded.dtype:
             return by_category(column, self.coded, np.arange(len(self), dtype=np.int32))
         if column.dtype == pl.Categorical:
-            distinct = column.unique().drop_nulls()
+            distinct = categories(column)
             return by_category(column, distinct, self.numbers(distinct.cast(pl.String)))
         known = self.names.to_frame("id").with_row_index("number")
         found = column.cast(pl.String).to_frame("id").join(known, on="id", how="left", maintain_order="left")
@@ -52,34 +53,50 @@ class Ids:
         return dict(zip(self.names.to_list(), range(len(self)), strict=True))
 
 
-def by_category(column: pl.Series, categories: pl.Series, numbers: Ints) -> Ints:
-    """For each value of a categorical column, the number given for its category; else -1."""
-    codes = categories.to_physical().to_numpy()
-    table = np.full(int(codes.max(initial=0)) + 2, -1, np.int32)
+def _codes(column: pl.Series) -> Codes:
+    codes = column.to_physical().cast(pl.UInt32).fill_null(NULL).to_numpy()
+    codes.flags.writeable = False  # so that each kernel is compiled for one kind of array
+    return codes
+
+
+def categories(column: pl.Series) -> pl.Series:
+    """The distinct values of a categorical column, without null."""
+    highest = column.to_physical().max()
+    if not isinstance(highest, int) or highest > len(column):  # codes are shared by all columns
+        return column.unique().drop_nulls()
+    codes = np.flatnonzero(present(_codes(column), highest + 1))
+    return pl.Series(column.name, codes, column.to_physical().dtype).cat.to(column.dtype)
+
+
+def by_category(column: pl.Series, known: pl.Series, numbers: Ints, otherwise: int = -1) -> Ints:
+    """For each value of a categorical column, the number that is given for it among the `known` values."""
+    codes = _codes(known)
+    table = np.full(int(codes.max(initial=0)) + 2, otherwise, np.int32)
     table[codes] = numbers
-    last = len(table) - 1
-    return (
-        pl.Series(table).gather(column.to_physical().fill_null(last).clip(None, last)).to_numpy(writable=True)
-    )
+    found = np.empty(len(column), np.int32)
+    look_up(table, _codes(column), found)
+    return found
 
 
-def factorize(column: pl.Series) -> tuple[pl.Series, Ints]:
+def factorize(column: pl.Series) -> tuple[pl.Series, Codes]:
     """A column's distinct values, null included, and the place of each of its values among them."""
     if column.dtype == pl.Categorical:
-        known = column.unique().drop_nulls()
-        places = by_category(column, known, np.arange(len(known), dtype=np.int32))
-        if column.has_nulls():
-            places[places < 0] = len(known)
-        return known.cast(pl.String).extend_constant(None, int(column.has_nulls())), places
+        known = categories(column)
+        places = by_category(column, known, np.arange(len(known), dtype=np.int32), len(known))
+        return known.cast(pl.String).extend_constant(None, int(column.has_nulls())), places.view(np.uint32)
+    # With millions of ids, numbering their hashes is several times faster than a cast to categories.
+    blocks = [slice(start, start + BLOCK) for start in range(0, len(column), BLOCK)]
+    hashes, numbers = np.empty(len(column), np.uint64), np.empty(len(column), np.uint32)
     seed, room = 0, ROOM
-    while True:  # with millions of ids, numbering hashes is several times faster than a cast to categories
-        hashes = column.hash(seed).to_numpy(writable=True)
-        first, places = number_hashes(hashes, room)
-        while len(places) < len(column):
+    while True:
+        for block in blocks:
+            hashes[block] = column[block].hash(seed).to_numpy()
+        while True:
+            slots, first = np.zeros(4 * room, np.uint32), np.empty(room, np.uint32)
+            if (count := number_hashes(hashes, slots, np.empty(room, np.uint64), first, numbers)) >= 0:
+                break
             room *= 4
-            first, places = number_hashes(hashes, room)
-        distinct = column.gather(first).rechunk()
-        blocks = (slice(start, start + BLOCK) for start in range(0, len(column), BLOCK))
-        if all(distinct.gather(places[block]).equals(column[block]) for block in blocks):
-            return distinct, places
+        distinct = column.gather(first[:count]).rechunk()
+        if all(distinct.gather(numbers[block]).equals(column[block]) for block in blocks):
+            return distinct, numbers
         seed += 1  # two values shared a hash

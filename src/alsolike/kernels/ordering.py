@@ -1,36 +1,53 @@
-"""Numbering the values of a column, and putting each row's events in order."""
+"""Numbering the values of a column, and putting each row's events in order.
+
+Arrays as long as the data come from the caller: NumPy asks for huge pages, which Numba does not.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from alsolike.kernels.jit import Bytes, Doubles, Floats, Ints, Longs, kernel
+from alsolike.kernels.jit import Bools, Bytes, Doubles, Floats, Ints, Longs, kernel
 
+Hashes = NDArray[np.uint64]
+Codes = NDArray[np.uint32]
 Keys = tuple[Doubles, Doubles, Ints, Bytes, Floats, Ints]  # time, position, item, kind, value, basket
 
 
 @kernel
-def number_hashes(hashes: NDArray[np.uint64], room: int) -> tuple[Ints, Ints]:
-    """Where each distinct hash first occurs, and the number of every hash, in order of appearance.
+def number_hashes(hashes: Hashes, slots: Codes, seen: Hashes, first: Codes, numbers: Codes) -> int:
+    """Number hashes in order of appearance, noting where each `first` occurs. Returns how many there are.
 
-    `room` is a power of two. Gives up, with no numbers, when there are more distinct hashes than that.
+    `slots` is a zeroed table whose size is a power of two. Returns -1 if `first` turns out too short.
     """
-    mask = np.uint64(4 * room - 1)
-    slots = np.zeros(4 * room, np.uint32)  # a number plus one, or 0 if free
-    seen, first = np.empty(room + 1, np.uint64), np.empty(room, np.int32)
-    numbers = np.empty(len(hashes), np.int32)
-    count = 0
+    mask, count = np.uint64(len(slots) - 1), 0
     for e in range(len(hashes)):
         at = hashes[e] & mask
-        while slots[at] and seen[slots[at]] != hashes[e]:
+        while slots[at] and seen[slots[at] - 1] != hashes[e]:
             at = (at + np.uint64(1)) & mask
         if not slots[at]:
-            if count == room:
-                return first, numbers[:0]
-            first[count] = e
+            if count == len(first):
+                return -1
+            first[count], seen[count] = e, hashes[e]
             count += 1
-            slots[at], seen[count] = count, hashes[e]
+            slots[at] = count
         numbers[e] = slots[at] - 1
-    return first[:count], numbers
+    return count
+
+
+@kernel
+def present(codes: Codes, limit: int) -> Bools:
+    """Which of the codes below `limit` occur."""
+    found = np.zeros(limit + 1, np.bool_)
+    for code in codes:
+        found[min(code, limit)] = True
+    return found[:limit]
+
+
+@kernel
+def look_up(table: Ints, codes: Codes, found: Ints) -> None:
+    """The table's entry for each code. Its last entry serves every code beyond."""
+    for e in range(len(codes)):
+        found[e] = table[min(codes[e], len(table) - 1)]
 
 
 @kernel

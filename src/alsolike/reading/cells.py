@@ -32,16 +32,22 @@ def per_value(column: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> p
 
 
 def text(column: pl.Series) -> pl.Series:
-    """Trimmed, with accents composed and spreadsheet guards removed; null where blank."""
+    """Trimmed, with accents composed; null where blank."""
     if column.dtype.is_float():
         column = column.fill_nan(None)
         whole = column.cast(pl.Int64, strict=False)
         column = whole.cast(pl.String).zip_with((whole == column).fill_null(False), column.cast(pl.String))
     column = column.cast(pl.String).str.strip_chars(PADDING)
-    if column.str.contains(r"^['=]|[^\x00-\x7f]").any():
+    if column.str.contains(r"[^\x00-\x7f]").any():
         column = column.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
-        column = column.str.replace(f"^'({FORMULA})", "${1}").str.replace(r'^="([^"]*)"$', "${1}")
     return column.replace("", None)
+
+
+def unguarded(cells: pl.Series) -> pl.Series:
+    """Without what a CSV adds to keep a spreadsheet from taking text for a number or a formula."""
+    if not cells.str.contains("^['=]").any():
+        return cells
+    return cells.str.replace(r'^="([^"]+)"$', "${1}").str.replace(f"^'({FORMULA})", "${1}")
 
 
 def user_ids(names: pl.Series, fold: bool = True) -> pl.Series:

@@ -48,13 +48,14 @@ def combine(parts: Sequence[pl.DataFrame], options: Options, report: Report, gue
 def _without_repeats(parts: Sequence[pl.DataFrame], report: Report) -> Sequence[pl.DataFrame]:
     """Across files, purchases match on order and item, and the newest file wins. So do returns.
 
-    The newest file is the one whose events reach furthest; of equals, the later given. Other events
-    match if they are the same in user, item and time, as where two exports overlap.
+    The newest file is the one whose events reach furthest; of equals, the later given. Reviews that
+    name an order yield to the order itself. Other events match if they are the same in user, item and time,
+    as where two exports overlap.
     """
     if len(parts) == 1:
         return parts
     ends = [part["timestamp"].dt.epoch().max() if "timestamp" in part else None for part in parts]
-    newest_last = sorted(range(len(parts)), key=lambda at: (ends[at] is not None, ends[at] or 0))
+    newest_last = sorted(range(len(parts)), key=lambda at: ("rating" not in parts[at], ends[at] or 0))
     events = pl.concat(
         [parts[at].with_columns(file=age) for age, at in enumerate(newest_last)], how="diagonal"
     )

@@ -50,7 +50,11 @@ def times(column: pl.Series, where: str, order: str | None) -> pl.Series:
     if column.dtype.is_numeric():
         return _counted(column.cast(pl.Float64).fill_nan(None))
     cells = text(column)
-    counts = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).fill_nan(None)
+    grouped = cells.str.contains(r"^\d{1,3}([., ]\d{3}){2,}$").fill_null(False)
+    digits = cells.str.replace(",", ".", literal=True)
+    if grouped.any():
+        digits = cells.str.replace_all(r"\D", "").zip_with(grouped, digits)
+    counts = digits.cast(pl.Float64, strict=False).fill_nan(None)
     if counts.count() > cells.count() / 2:
         return _counted(counts)
     cells = cells.str.normalize("NFKC")

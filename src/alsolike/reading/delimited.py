@@ -88,6 +88,7 @@ def read_delimited(name: str, content: Content, encoding: str, known: Collection
         lines = [line.decode("utf-8-sig", "replace") for line in islice(file, HEAD)]
     if sum(line.count("\0") > 0 and "\ufffd" not in line for line in lines) > max(10, len(lines) / 2):
         raise InputError(f"{name} is not a table. Give CSV, xlsx, JSON Lines or Parquet, or set --encoding.")
+    lines = [line.replace("\0", "") for line in lines]
     if not any(line.strip(' \t\r\n,;"') for line in lines):
         raise InputError(f"{name} is empty. Export it again.")
     if sum("::" in line for line in lines) > 0.9 * len(lines) or (len(lines) < 20 and "::" in lines[0]):

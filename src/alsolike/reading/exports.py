@@ -12,6 +12,7 @@ from alsolike.reading.roles import candidates, chosen
 from alsolike.reading.table import ORIGIN, SURPLUS, Table
 
 col = pl.col
+WHOLE = "1e29"  # the amount of a refund that states none: enough for any order
 ALIASES = "\n"  # between the other names that an item goes by
 
 
@@ -33,22 +34,22 @@ class Export:
         found |= chosen(table, self.fields, options, self.holds)
         places = {name: place for name, place in found.items() if place is not None}
         raw = table.select(*(pl.nth(place).alias(name) for name, place in places.items()), *table.surplus)
-        plain = (
-            column if column.dtype.is_nested() or column.dtype.is_temporal() else cells.text(column)
-            for column in raw
-        )
-        frame = raw.with_columns(column for column in plain if column.name != SURPLUS).with_row_index(ORIGIN)
+        frame = raw.with_columns(_plain(raw[name]) for name in places).with_row_index(ORIGIN)
         frame = frame.with_columns(
             pl.lit(None, pl.String).alias(name) for name in found if name not in places
         )
         shaped = self.shape(frame, places)
-        blank = [
-            column.name
-            for column in shaped
-            if not column.count() and column.name not in ("item", "user", "order", "stock", ORIGIN)
-        ]
+        needed = ("item", "user", "order", "stock", ORIGIN)
+        blank = [column.name for column in shaped if not column.count() and column.name not in needed]
         mapping = {name: table.headers[place] for name, place in places.items() if name in shaped}
         return table.reshaped(self.name, shaped.drop(blank), mapping)
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype.is_temporal():
+        return column
+    written = cells.text(column)
+    return written.str.strip_suffix(".0") if cells.all_floated(written) else written
 
 
 def _is(name: str, pattern: str) -> pl.Expr:
@@ -177,7 +178,7 @@ def _ga4(events: pl.DataFrame, _: Collection[str]) -> pl.DataFrame:
         *_keep("event", "timestamp", "order", "session", *inner),
         user=pl.coalesce("user", "browser"),
         refund=pl.when(col("event") == "refund", col("item").is_null(), col("title").is_null()).then(
-            pl.coalesce("refund", pl.lit("1e29"))
+            pl.coalesce("refund", pl.lit(WHOLE))
         ),
     )
 
@@ -227,7 +228,7 @@ EXPORTS = (
     }, _woocommerce),
     Export("Google Merchant feed", "items", ("id", "availability", "link,image_link"), {
         "item": "id", "group": "item_group_id", "title": "title", "description": "description", "brand": "brand",
-        "category": "product_type", "taxonomy": "google_product_category", "price": "price",
+        "category": "product_type,category", "taxonomy": "google_product_category", "price": "price",
         "sale price": "sale_price", "cost": "cost_of_goods_sold", "stock": "availability", "image": "image_link",
         "url": "link", "color": "color,colour", "size": "size", "gender": "gender", "material": "material",
     }, _merchant),

@@ -12,4 +12,4 @@ SHEET_CELLS = 100_000_000  # between a sheet's first and last cell
 
 def unpacked(packed: int) -> int:
     """The most bytes that a compressed file of this size may expand to."""
-    return min(max(256 * MIB, 100 * packed), 16384 * MIB)
+    return min(max(128 * MIB, 100 * packed), 16384 * MIB)

@@ -65,7 +65,7 @@ class Matcher:
         )
         found = {}
         for source in ("alias", "title"):
-            name = pl.col(source).str.to_lowercase().str.split(ALIASES)
+            name = pl.col(source).str.to_lowercase().str.replace_all("–", "-").str.split(ALIASES)
             named = rows.with_columns(name=name).explode("name").drop_nulls("name")
             named = named.with_columns(pl.col("name").str.replace_all(r"\s+", " ").str.strip_chars())
             named = named.filter(pl.col("live") == pl.col("live").max().over("name"))
@@ -78,4 +78,4 @@ class Matcher:
 
 
 def _plain(name: str) -> str:
-    return " ".join(name.lower().split())
+    return " ".join(name.lower().replace("–", "-").split())

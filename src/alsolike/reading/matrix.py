@@ -1,12 +1,14 @@
 """Ratings as people type them into a spreadsheet: a row per user and a column per item."""
 
+import re
+
 import polars as pl
 
 from alsolike.reading import cells
 from alsolike.reading.roles import Roles
 from alsolike.reading.table import ORIGIN, SURPLUS, Table
 
-RATING = r"^-?\d{1,3}([.,]\d+)?$"
+RATING = r"^-?\d{1,3}([.,]\d+)?([eE]\+?0+)?$"
 
 
 def unfolded(table: Table, roles: Roles) -> Table | None:
@@ -17,20 +19,25 @@ def unfolded(table: Table, roles: Roles) -> Table | None:
     named = {role for role, place in roles.items() if place}
     if named & {"user", "order", "session", "rating", "timestamp"} or len(named) > len(table.headers) / 10:
         return None
-    places = [place for place in range(1, len(table.headers)) if table.headers[place]]
-    labels = pl.Series([table.headers[place] for place in places], dtype=pl.String)
-    places = pl.Series(places, dtype=pl.Int64).filter(~labels.str.contains(cells.TOTAL)).to_list()
-    if not places or any(kind.is_nested() for kind in table.sample.dtypes):
+    if any(kind.is_nested() for kind in table.sample.dtypes):
         return None
-    sample = table.sample.head(50).select(pl.nth(places).cast(pl.String)).unpivot()["value"]
-    filled = _filled(sample).drop_nulls()
-    if not len(filled) or filled.str.contains(RATING).sum() < 0.8 * len(filled):
-        return None
-    if table.texts(0).n_unique() < 0.9 * len(table.texts(0)):
+    sample = table.sample.head(50).select(pl.nth(range(len(table.headers))).cast(pl.String))
+    sample = sample.rename(dict(zip(sample.columns, map(str, range(sample.width)), strict=True))).unpivot()
+    filled = sample.with_columns(value=_filled(sample["value"])).drop_nulls()
+    shares = filled.group_by("variable").agg(pl.col("value").str.contains(RATING).mean())
+    worded = sorted(map(int, shares.filter(pl.col("value") < 0.5)["variable"]))
+    label = worded[0] if worded and (worded[0] == 0 or not table.headers[worded[0]]) else 0
+    places = [
+        place
+        for place, header in enumerate(table.headers)
+        if header and place not in (label, *worded) and not re.match(cells.TOTAL, header)
+    ]
+    names = table.texts(label)
+    if len(places) < max(2, 2 * len(worded) - 2) or not len(names) or names.n_unique() < 0.9 * len(names):
         return None
     down, across = ("item", "user") if roles.get("item") == 0 else ("user", "item")
     wide = table.select(
-        pl.nth(0).alias(down),
+        pl.nth(label).alias(down),
         *(pl.nth(place).cast(pl.String).alias(str(place)) for place in places),
         *table.surplus,
     ).with_row_index(ORIGIN)

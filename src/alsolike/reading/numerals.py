@@ -40,7 +40,9 @@ def numbers(column: pl.Series, where: str, given: str | None, presumed: str | No
 
     1,234 goes by the mark that was `given`, then by the rest of the column, then by the `presumed` mark.
     """
-    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+    if column.dtype.is_integer() or column.dtype in (pl.Boolean, pl.Null):
+        return column.cast(pl.Float64)
+    if column.dtype.is_numeric():
         values = column.cast(pl.Float64)
     elif column.dtype == pl.Duration:
         values = column.dt.total_microseconds() / 1e6

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from alsolike.data.dataset import Dataset
 from alsolike.errors import InputError
+from alsolike.kernels.executor import run
 from alsolike.progress import notice
 from alsolike.reading import checks, headers
 from alsolike.reading.attributes import one_row_each, read_catalog, read_people
@@ -23,7 +24,7 @@ from alsolike.reading.matrix import unfolded
 from alsolike.reading.options import Options
 from alsolike.reading.report import Report
 from alsolike.reading.roles import IDENTITIES, MissingRoleError, assign, assumed_order, check_choices, require
-from alsolike.reading.rows import Rows
+from alsolike.reading.rows import LARGE, Rows
 from alsolike.reading.sources import members, tables
 from alsolike.reading.summary import Summary
 from alsolike.reading.table import Table
@@ -85,6 +86,8 @@ def _dataset(events: tuple[Any, ...], items: Any, profiles: Any, options: Option
         raise InputError(
             "No event names an item. Check the item column, or set it with --column item=HEADER."
         )
+    if len(data.events) >= LARGE:
+        run(lambda part: getattr(data, part), ["users", "catalog"])  # side by side
     report.files.sort(key=lambda file: file.holds)
     checks.note_twins(data, report)
     checks.note_profiles(data, report)

@@ -111,7 +111,7 @@ def event_roles(table: Table, options: Options, scope: str, known_items: pl.Seri
     """`known_items` settle which of several id columns is the item."""
     roles = assign(table, headers.EVENTS, options, scope, () if table.headed else assumed_order(table))
     if table.source:
-        return roles
+        return {role: place for place, role in enumerate(table.headers)}
     choices = chosen(table, headers.EVENTS, options, scope)
     rivals = [place for place in candidates(table, headers.EVENTS["item"]) if _suits(table, place, "item")]
     if known_items is not None and len(rivals) > 1 and "item" not in choices:
@@ -149,7 +149,7 @@ def assumed_order(table: Table) -> list[str]:
         cells = table.texts(place)
         if cells.str.contains(r"^\d{8,}|\d+[-/.]\w+[-/.]\d+").sum() > len(cells) / 2:
             role = "timestamp"
-        elif cells.str.contains(r"^-?\d+([.,]\d+)?$").sum() > len(cells) / 2:
+        elif cells.str.contains(r"^\W?\d").sum() > len(cells) / 2:
             role = "rating" if place == 2 else "timestamp" if place == 3 and "rating" in roles else ""
         else:
             role = "event" if _names_events(cells, Options()) else ""

@@ -8,6 +8,7 @@ import polars as pl
 
 from alsolike.data.ids import factorize
 from alsolike.errors import InputError
+from alsolike.kernels.executor import run
 from alsolike.reading import cells, dates, limits
 from alsolike.reading.numerals import decimal_mark, numbers
 from alsolike.reading.options import Options
@@ -17,14 +18,8 @@ from alsolike.reading.table import SURPLUS, Table
 
 IDS = ("user", "item", "order", "session", "event_id", "group")
 NUMBERS = ("rating", "quantity", "price", "total", "value", "position", "refund", "cost")
-FEW_VALUED = (
-    "item",
-    "event",
-    "status",
-    "title",
-    "category",
-    "brand",
-)  # cheap to make categories as they are read
+LABELS = ("event", "status", "title", "category", "brand")
+LARGE = 100_000  # rows from which columns are typed side by side
 TOLERATED = 5  # bad rows that never stop a file, beside a fifth of all its rows
 
 
@@ -51,9 +46,7 @@ class Rows:
         columns = table.mapping or {role: table.headers[place] for role, place in self.roles.items()}
         unused = [printable(name) for name in original.headers if name and name not in columns.values()]
         form = table.form if table.headed else f"{table.form}, no header, so the order is assumed"
-        file = File(table.name, self.holds, form, table.unit, columns, unused=[] if table.source else unused)
-        self.report.files.append(file)
-        return file
+        return File(table.name, self.holds, form, table.unit, columns, unused=[] if table.source else unused)
 
     def where(self, role: str) -> str:
         return f"{self.table.name}, column {self.file.columns.get(role, role)}"
@@ -67,13 +60,17 @@ class Rows:
             for role in quick
         ]
         columns = self.table.select(*wanted, *self.table.surplus).to_dict()
-        for role in self.roles:
-            if role in quick:
-                if (columns.pop(garbled(role)) & columns[role].is_null()).any():
-                    columns[role] = self.table.select(pl.nth(self.roles[role]).alias(role)).to_series()
-                elif role == "timestamp" and columns[role].dtype == dates.TIME:
-                    continue
-            columns |= self._typed(role, columns.pop(role))
+        for role in quick:
+            if (columns.pop(garbled(role)) & columns[role].is_null()).any():
+                columns[role] = self.table.select(pl.nth(self.roles[role]).alias(role)).to_series()
+        self.report.files.append(self.file)
+
+        def typed(role: str) -> dict[str, pl.Series]:
+            return self._typed(role, columns.pop(role))
+
+        roles = list(self.roles)
+        for part in run(typed, roles) if len(columns[roles[0]]) >= LARGE else map(typed, roles):
+            columns |= part
         frame = pl.DataFrame(columns)
         self._skip_furniture(frame)
         return frame
@@ -84,7 +81,7 @@ class Rows:
             raise InputError(
                 f"{self.where(role)} holds lists or records. Choose another with --column {role}=."
             )
-        return cell.cast(pl.Categorical) if role in FEW_VALUED and kind == pl.String else cell
+        return cell.cast(pl.Categorical) if role in LABELS and kind == pl.String else cell
 
     def _shortcut(self, role: str) -> pl.Expr | None:
         """A direct parse for a column whose sample is plain. It counts only if it then reads every cell."""
@@ -103,7 +100,7 @@ class Rows:
         return None
 
     def _typed(self, role: str, column: pl.Series) -> dict[str, pl.Series]:
-        if role in IDS or (role in FEW_VALUED and not column.dtype.is_nested()):
+        if role in IDS or (role in LABELS and not column.dtype.is_nested()):
             distinct, places = factorize(column)
             names = self._names(role, distinct)
             return {role: names.cast(pl.Categorical).gather(places).alias(role)}
@@ -145,6 +142,8 @@ class Rows:
     def _names(self, role: str, distinct: pl.Series) -> pl.Series:
         self.refuse_long(self.where(role), distinct, limits.ID if role in IDS else limits.FIELD)
         names = cells.text(distinct)
+        if self.table.unit == "line":
+            names = cells.unguarded(names)
         if role not in IDS:
             return cells.unescaped(names)
         if cells.all_floated(names) or (distinct.dtype.is_float() and not names.str.contains(r"\.").any()):

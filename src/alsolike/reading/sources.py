@@ -142,6 +142,8 @@ def _json(name: str, text: bytes) -> Table:
         raise InputError(
             f"{name} nests deeper than the limit of {limits.NESTING} levels. Flatten its records."
         )
+    if b"NaN" in text or b"Infinity" in text:  # not JSON, but Python writes them
+        text = re.sub(rb'("(?:[^"\\]|\\.)*+")|NaN|-?Infinity', lambda found: found[1] or b"null", text)
     if text.lstrip().startswith(b"["):
         with _reading(name, "JSON"):
             return Table.of(name, "JSON", pl.read_json(text, infer_schema_length=None))

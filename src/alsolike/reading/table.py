@@ -10,6 +10,7 @@ import polars as pl
 
 from alsolike.errors import InputError
 from alsolike.reading import limits
+from alsolike.reading.cells import ABSENT
 from alsolike.reading.headers import key
 
 SAMPLE = 1000  # rows that guesses are made from
@@ -122,7 +123,10 @@ def find_header(rows: Sequence[Sequence[str]], known: Collection[str]) -> tuple[
     if scores[best] >= 2 or (scores[best] and filled[best] >= max(filled) and best <= start + 5):
         start = best
     elif not scores[start] and not _heads(rows[start], rows[start + 1 :]):
-        return start, [f"column {place + 1}" for place in range(_width(rows[start:]))], False
+        below_groups = filled[start] < len(rows[start]) and start + 1 < len(rows)
+        if not (below_groups and _heads(rows[start + 1], rows[start + 2 :])):
+            return start, [f"column {place + 1}" for place in range(_width(rows[start:]))], False
+        start += 1
     return start + 1, [cell.strip() for cell in rows[start]], True
 
 
@@ -133,8 +137,10 @@ def _width(rows: Sequence[Sequence[str]]) -> int:
 def _heads(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """Whether a row of unknown words is a header: it has words where the rows below have numbers."""
     number = re.compile(r"[\d\s.,:/+TZ-]+").fullmatch
+    words = 0  # less the numbers
     for place, cell in enumerate(row):
         cells = [other[place] for other in below if place < len(other) and other[place].strip(" ?")]
-        if cells and all(map(number, cells)) and re.search(r"[^\W\d_]", cell) and not number(cell):
-            return key(cell) not in ("na", "nan", "null", "none", "inf")
-    return len(row) > 2 and not row[0].strip() and all(cell.strip() for cell in row[1:])  # a matrix's corner
+        if cells and all(map(number, cells)) and cell.strip():
+            words += -1 if number(cell) else not re.match(ABSENT, cell.strip().replace("inf", "nan"))
+    corner = len(row) > 2 and not row[0].strip() and all(cell.strip() for cell in row[1:])
+    return words > 0 or (corner and bool(below) and all(other[0].strip() for other in below if any(other)))
