@@ -5,10 +5,12 @@ pool that is cut back to its best k whenever it fills. The worst of those is a f
 fail one comparison with it. Kernels fill a table `best` with k keys per row, and `ranked` sorts it.
 """
 
+# mypy: allow-untyped-decorators
+
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba.core import types
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic

@@ -23,7 +23,7 @@ from alsolike.models.weights import ItemWeights, best_entries, top_cosines
 
 
 class Params(VoteParams, frozen=True):
-    shrink: Amount = 10
+    shrink: Amount = 1
 
 
 @dataclass(frozen=True)
