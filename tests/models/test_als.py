@@ -60,7 +60,7 @@ def test_a_step_heads_for_the_best_point_in_its_plane(stretch):
     improve(*weights.arrays, fixed, diagonal, moved, stretch, lanes(fixed))
     for x, matrix, right, found in zip(start, matrices, rights, moved, strict=True):
         residual = right - matrix @ x
-        plane = np.column_stack([x, residual / diagonal])
+        plane = np.column_stack([x, residual / diagonal**1.6])
         step = plane @ np.linalg.lstsq(plane.T @ matrix @ plane, plane.T @ residual, rcond=1e-6)[0]
         assert found == pytest.approx(x + stretch * step, abs=1e-3)
 

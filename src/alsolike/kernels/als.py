@@ -1,8 +1,8 @@
 """Least squares for each row x of a sparse matrix: (D + Σ weight·yyᵀ) x = Σ target·y.
 
-The sums run over the row's entries, y being the row of `fixed` that an entry names. D is a diagonal, and also
-the preconditioner. Entries go in batches that stay in the nearest cache, first the dot products and then the
-sum, because one loop for both runs out of registers.
+The sums run over the row's entries, y being the row of `fixed` that an entry names. D is diagonal. Entries
+go in batches that stay in the nearest cache, first the dot products and then the sum, because one loop for
+both runs out of registers.
 """
 
 import numpy as np
@@ -30,7 +30,7 @@ def improve(
     Any stretch below 2 lowers the loss.
     """
     d, last = load(diagonal, 0, lanes), np.uint64(len(columns) - 1)
-    inverse, longest = 1 / d, _longest(offsets)
+    inverse, longest = load(_preconditioner(diagonal), 0, lanes), _longest(offsets)
     on_x, on_p = np.empty(longest, np.float32), np.empty(longest, np.float32)
     for row in range(len(offsets) - 1):
         start, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
@@ -45,10 +45,9 @@ def improve(
                 pull = np.float32(1) + weights[e] - weights[e] * on_x[e - start]
                 residual += pull * load(fixed, columns[e], lanes)
         p = residual * inverse
-        rp, rx, xx = dot(residual, p), dot(residual, x), dot(x, d * x)
+        rp, rx, pp, px, xx = dot(residual, p), dot(residual, x), dot(p, d * p), dot(p, d * x), dot(x, d * x)
         for e in range(start, stop):
             on_p[e - start] = dot(load(fixed, columns[e], lanes), p)
-        pp, px = rp, rx
         for e in range(start, stop):
             pp += weights[e] * on_p[e - start] * on_p[e - start]
             px += weights[e] * on_p[e - start] * on_x[e - start]
@@ -101,6 +100,15 @@ def solve(
             before, size = size, dot(residual, residual * inverse)
             p = residual * inverse + size / before * p
         store(solved, row, x)
+
+
+@fast_kernel
+def _preconditioner(diagonal: Floats) -> Floats:
+    """Steeper than D⁻¹, since a row's entries crowd along the strongest factors."""
+    inverse, top = np.empty_like(diagonal), max(diagonal)
+    for a in range(len(diagonal)):
+        inverse[a] = (diagonal[a] / top) ** -1.6 / top
+    return inverse
 
 
 @fast_kernel

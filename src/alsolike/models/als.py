@@ -30,7 +30,7 @@ STRETCH = 1.7  # overshooting each half step (over-relaxation) saves iterations
 
 class Params(Settings, frozen=True):
     factors: Annotated[int, Meta(ge=1, le=1024)] = 64
-    iterations: Annotated[int, Meta(ge=1)] = 12
+    iterations: Annotated[int, Meta(ge=1)] = 10
     regularization: Annotated[float, Meta(ge=0, le=1e9)] | None = None  # 20, or less on little data
     alpha: Annotated[float, Meta(ge=0, le=1e9)] | None = None  # from 2 on dense data to 50 on sparse
 
@@ -114,7 +114,7 @@ class Side:
             improve(offsets, *self.extra.arrays[1:], other.vectors, diagonal, rows, stretch, lanes(rows))
             return rows[:, : self.factors].T @ rows[:, : self.factors]
 
-        self.gram = sum(run(block, self.blocks), np.zeros_like(self.gram))
+        self.gram = np.array(run(block, self.blocks), np.float64).sum(axis=0)
         if not np.isfinite(self.gram).all():
             raise InputError("als diverged. Try a lower alpha or a higher regularization.")
 

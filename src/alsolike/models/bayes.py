@@ -258,7 +258,7 @@ class Chain:
         sizes = self.random.multivariate_normal(spread @ (weighted @ errors), spread, method="cholesky")
         self.moods = sizes.astype(np.float32)
         self.mood[:] = self.moods @ paths
-        return errors - self.mood
+        return np.asarray(errors - self.mood)
 
     def _redraw_noise(self, errors: Floats) -> None:
         squares = errors.astype(np.float64) ** 2
