@@ -30,6 +30,12 @@ class Query:
             histories, np.full(rows, now), np.zeros(rows, bool), Sparse.empty(rows, 0), feedback, items
         )
 
+    @classmethod
+    def of_items(cls, chosen: Ints, items: int) -> "Query":
+        """A row for each of `chosen`, whose history is one purchase of it."""
+        log = replace(Histories.basket_of(chosen, np.nan), offsets=np.arange(len(chosen) + 1))
+        return cls.of(log, Feedback.of(log.kind, log.value, {}), items)
+
     def __len__(self) -> int:
         return len(self.histories)
 

@@ -62,6 +62,13 @@ class Sparse:
         columns = np.concatenate([part.columns for part in parts])
         return cls(offsets, columns, np.concatenate([part.values for part in parts]), parts[0].width)
 
+    @classmethod
+    def unite(cls, parts: Sequence["Sparse"]) -> "Sparse":
+        """Each row's distinct columns in any of the parts, in the order met, with zeros for values."""
+        offsets, columns = np.array([part.offsets for part in parts]), [part.columns for part in parts]
+        offsets, united = kernels.unite(offsets, np.concatenate(columns), parts[0].width)
+        return cls(offsets, united, np.zeros(len(united), np.float32), parts[0].width)
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 

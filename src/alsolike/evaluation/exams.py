@@ -43,10 +43,10 @@ class Exam:
 class Examiner:
     split: Split
     repeats: bool
-    seed: int = 0
 
     def exam(self, question: str) -> Exam:
-        return {"customers": self.customers, "carts": self.carts, "visits": self.visits}[question]()
+        exam: Exam = getattr(self, question)()
+        return exam
 
     def main_exam(self) -> Exam:
         """Customers, unless hardly any come back: then carts or visits are what a model can help with."""
@@ -61,21 +61,21 @@ class Examiner:
         rows = np.arange(users, dtype=np.int32)
         return self._exam("customers", self.query(rows), self.future.take(rows))
 
-    def carts(self) -> Exam:
+    def carts(self, seed: int = 0) -> Exam:
         """Every other cart is anonymous."""
         log = self.future
         bought = log.where((log.kind == Kind.PURCHASE) & (log.basket >= 0))
         orders, owners = _regroup(bought, bought.basket)
-        random = np.random.default_rng(self.seed)
+        random = np.random.default_rng(seed)
         # The cart is a random few of the order's lines; at least one stays hidden.
         shuffled = np.lexsort((random.random(len(orders.item)), orders.rows))
         place = np.empty_like(shuffled)
         place[shuffled] = np.arange(len(shuffled)) - orders.offsets[orders.rows]
         shown = place < np.minimum(random.integers(1, 4, len(orders)), orders.lengths - 1)[orders.rows]
-        owners = np.where(np.arange(len(orders)) % 2, owners, np.int32(-1))
+        owners = np.where(np.arange(len(orders)) % 2 == seed % 2, owners, np.int32(-1))
         return self._live_exam("carts", owners, orders.where(shown), orders.where(~shown))
 
-    def visits(self) -> Exam:
+    def visits(self, seed: int = 0) -> Exam:
         log = self.future
         paused = np.diff(log.time, prepend=np.nan) > PAUSE
         visits, owners = _regroup(log, np.cumsum(paused, dtype=np.int32))
@@ -83,7 +83,7 @@ class Examiner:
         step = visits.step - visits.step[visits.offsets[rows]]
         # Stop just before a random step that brings a new item.
         _, first = np.unique(rows.astype(np.int64) * self.width + visits.item, return_index=True)
-        first = np.random.default_rng(self.seed).permutation(first[step[first] > 0])
+        first = np.random.default_rng(seed).permutation(first[step[first] > 0])
         stop = np.zeros(len(visits), np.int32)
         stop[rows[first]] = step[first]
         return self._live_exam(
@@ -123,7 +123,7 @@ class Examiner:
         return self._exam(question, self.query(owners[asked]).then(shown), hidden.take(asked))
 
     def _exam(self, question: str, query: Query, later: Histories) -> Exam:
-        """The answers are purchases that were kept and high ratings; or any interest, if that is all there is."""
+        """The answers are kept purchases and high ratings; or any interest, if that is all there is."""
         feedback, kind = query.feedback, later.kind
         success = (kind == Kind.PURCHASE) | (kind == Kind.LIKE) | feedback.browsing | (question == "visits")
         success = np.where(kind == Kind.RATING, later.value >= feedback.liked_from, success)

@@ -23,6 +23,7 @@ Block = TypeVar("Block")
 Result = TypeVar("Result")
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
+_working = ContextVar("working", default=False)  # in a worker, whose own blocks run in turn
 
 
 def thread_count() -> int:
@@ -52,11 +53,11 @@ def limit_threads(threads: int | None) -> Iterator[None]:
 
 def run(function: Callable[[Block], Result], blocks: Sequence[Block], label: str = "") -> list[Result]:
     """`function` of each block, in order. Each worker gets one BLAS thread; a `label` asks for a bar."""
-    if len(blocks) <= 1:
+    if len(blocks) <= 1 or _working.get():
         return [function(block) for block in blocks]
     with (
         _libraries().limit(limits=1),
-        ThreadPoolExecutor(thread_count(), initializer=_threads.set, initargs=(1,)) as pool,
+        ThreadPoolExecutor(thread_count(), initializer=_working.set, initargs=(True,)) as pool,
     ):
         results = pool.map(function, blocks)
         return list(track(results, label, len(blocks)) if label else results)

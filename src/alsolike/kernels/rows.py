@@ -78,3 +78,21 @@ def number_steps(offsets: Longs, time: Doubles, position: Doubles) -> Ints:
             )
             steps[e] = steps[e - 1] + (0 if same_time and same_place else 1)
     return steps
+
+
+@kernel
+def unite(offsets: Longs, columns: Ints, width: int) -> tuple[Longs, Ints]:
+    """Each row's distinct columns in several matrices. `offsets` has a line for each, `columns` all in turn."""
+    starts, united = np.zeros(offsets.shape[1], np.int64), np.empty(len(columns), np.int32)
+    slot = np.empty(width, np.int64)  # a sparse set: an entry counts only if `united` points back at it
+    end = 0
+    for row in range(len(starts) - 1):
+        base = 0
+        for part in range(len(offsets)):
+            for column in columns[base + offsets[part, row] : base + offsets[part, row + 1]]:
+                if not (starts[row] <= slot[column] < end and united[slot[column]] == column):
+                    slot[column], united[end] = end, column
+                    end += 1
+            base += offsets[part, -1]
+        starts[row + 1] = end
+    return starts, united[:end]

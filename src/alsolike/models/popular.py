@@ -15,7 +15,7 @@ from alsolike.models.factors import best_of
 from alsolike.models.protocol import Allowed, Settings
 
 DAY = 86_400
-ENOUGH = 1_000  # events that a half-life must span, lest a quiet shop's list be noise
+ENOUGH = 4_000  # events that a half-life must span, lest a quiet shop's list be noise
 
 
 class Params(Settings):
@@ -47,15 +47,15 @@ def fit(data: Dataset, params: Params) -> Chart:
 
 
 def usual_half_life(data: Dataset) -> float:
-    """In seconds: a thirtieth of the period, at most a month, or longer where events are few."""
+    """In seconds: as short as it can be while it spans enough events, but no shorter than two days."""
     first, last = data.period
     times = data.histories.time
-    if not last > first or len(times) <= ENOUGH:
+    if not last > first or len(times) <= ENOUGH / 4:
         return np.inf
-    half_life = min((last - first) / 30, 30 * DAY)
-    if np.count_nonzero(times > last - half_life) >= ENOUGH:
-        return half_life
-    return float(last - np.partition(np.nan_to_num(times, nan=first), -ENOUGH)[-ENOUGH])
+    shortest, enough = min((last - first) / 20, 2 * DAY), min(ENOUGH, len(times))
+    if np.count_nonzero(times > last - shortest) >= enough:
+        return shortest
+    return float(last - np.partition(np.fmax(times, first), -enough)[-enough])
 
 
 def faded_sales(data: Dataset, half_life: float) -> Doubles:

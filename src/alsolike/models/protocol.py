@@ -25,6 +25,9 @@ class Allowed:
     items: Bools  # by product, for all rows
     barred: Sparse  # by row, the exceptions: in any order, possibly repeated
 
+    def take(self, rows: Ints) -> "Allowed":
+        return Allowed(self.items, self.barred.take(rows))
+
 
 class Model(Protocol):
     def candidates(self, query: Query, allowed: Allowed, k: int) -> Sparse:
@@ -46,3 +49,5 @@ class Rater(Protocol):
 
     def predict(self, query: Query, items: Sparse, times: Doubles) -> Floats:
         """Each row's rating of each of its `items` at `times` (NaN: now); NaN if it cannot say."""
+
+    def fits(self, items: int) -> bool: ...
