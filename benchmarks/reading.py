@@ -63,7 +63,7 @@ def measure(reader: str, path: Path, warm_up: Path) -> None:
     start = time.perf_counter()
     users = READERS[reader](path)
     seconds = time.perf_counter() - start
-    # Linux's own record of the peak. It includes the pages of a mapped file, and unlike getrusage starts afresh.
+    # Linux's record of the peak includes mapped files, and unlike getrusage owes nothing to the parent.
     status = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
     print(json.dumps({"seconds": seconds, "MB": int(status["VmHWM"].split()[0]) / 1000, "users": users}))
 
@@ -85,9 +85,8 @@ def main() -> None:
         for rows, path in files.items():
             if not path.exists():
                 simulate(path, rows, args.shape)
-        print(
-            "| rows | alsolike | pandas | times faster | alsolike peak | pandas peak |\n|---|---|---|---|---|---|"
-        )
+        print("| rows | alsolike | pandas | times faster | alsolike peak | pandas peak |")
+        print("|---" * 6 + "|")
         for rows in args.rows:
             commands = (
                 [sys.executable, __file__, "--measure", name, files[rows], files[200_000]] for name in READERS
@@ -99,7 +98,8 @@ def main() -> None:
             assert ours["users"] == theirs["users"]
             print(
                 f"| {rows:,} | {ours['seconds']:.2f} s | {theirs['seconds']:.2f} s "
-                f"| {theirs['seconds'] / ours['seconds']:.1f} | {ours['MB']:,.0f} MB | {theirs['MB']:,.0f} MB |"
+                f"| {theirs['seconds'] / ours['seconds']:.1f} "
+                f"| {ours['MB']:,.0f} MB | {theirs['MB']:,.0f} MB |"
             )
 
 

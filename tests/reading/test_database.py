@@ -24,7 +24,8 @@ def sqlite(tmp_path):
     path = tmp_path / "shop 1.db"
     with closing(sqlite3.connect(path)) as connection:
         connection.executescript(
-            "CREATE TABLE sales (customer_id, sku, price); INSERT INTO sales VALUES (7, '007', 1.125), ('a', 8, NULL);"
+            "CREATE TABLE sales (customer_id, sku, price);"
+            "INSERT INTO sales VALUES (7, '007', 1.125), ('a', 8, NULL);"
         )
     return path
 
@@ -70,7 +71,8 @@ def postgres():
 
 def test_postgres(postgres, caplog):
     sql = """SELECT n AS customer_id, '007' AS sku, 1.125::numeric AS price,
-             timestamptz '2024-01-02 10:00+02' AS created_at FROM generate_series(1, 2) n WHERE 'a' LIKE '%';"""
+             timestamptz '2024-01-02 10:00+02' AS created_at
+             FROM generate_series(1, 2) n WHERE 'a' LIKE '%';"""
     data = read(postgres.format(PASSWORD), sql=sql)
     assert rows(data, "user", "item", "price", "timestamp") == [
         (user, "007", 1.125, datetime(2024, 1, 2, 8)) for user in "12"

@@ -1,4 +1,5 @@
 """The exports of shop systems, product lists and profiles. All people here are made up."""
+# ruff: noqa: E501  (rows of files are kept whole)
 
 import json
 from datetime import datetime

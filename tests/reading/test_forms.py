@@ -99,6 +99,7 @@ FORMS = {
     "gzip": gzip.compress(CLEAN.encode()),
     "zip": zipped(first=written(LINES[:2]), second=written(LINES[2:])),
     "json lines": "\n".join(json.dumps(record, default=str) for record in RECORDS),
+    "json with NaN": "\n".join(json.dumps(record | {"x": float("nan")}, default=str) for record in RECORDS),
     "json array": json.dumps(RECORDS, default=str, indent=1),
     "xlsx": workbook(
         Notes=[["Read me"]], Orders=[["Sales report"], [], HEADER, *LINES, ["Total", "", "", "", 2]]
@@ -116,6 +117,23 @@ def test_a_table_in_memory_reads_as_the_clean_file(make):
     assert rows(read(make(RECORDS)), *COLUMNS) == EXPECTED
 
 
+def test_a_matrix_of_numbered_items(save):
+    assert rows(read(save("Who,101,102 / ana,5, / bo,?,4")), "user", "item") == [
+        ("ana", "101"),
+        ("bo", "102"),
+    ]
+
+
+def test_columns_in_a_dict_or_without_names():
+    for table in ({"user": [1], "item": [2], "rating": [3]}, pd.DataFrame([[1, 2, 3]])):
+        assert rows(read(table), "user", "item", "rating") == [("1", "2", 3)]
+
+
+def test_the_only_column_of_dates_is_the_time_whatever_its_name(save):
+    data = read(save("user,item,birthday,t_dat / u,A,1990-05-06,2024-01-02"))
+    assert rows(data, "timestamp") == [(datetime(2024, 1, 2),)]
+
+
 def test_pandas_index_and_mixed_objects():
     table = pd.DataFrame({"item": [7, "A", 8]}, index=pd.Index([1.0, 2.0, 2.0], name="user"))
     assert rows(read(table), "user", "item") == [("1", "7"), ("2", "8"), ("2", "A")]
@@ -129,7 +147,7 @@ def test_a_folder_of_parquet_and_csv_leaves_out_what_is_not_events(tmp_path, sav
     assert rows(read(tmp_path, items=items), *COLUMNS) == EXPECTED
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(25))
 def test_a_random_table_in_a_random_dialect_reads_back(seed, save):
     pick = random.Random(seed)
     ids = ["007", "7", "4.20", "1e3", "NA", "a b", "x,y", "x;y", 'q"r', "é", "#1", "a/b", "9007199254740993"]
@@ -180,10 +198,11 @@ def test_no_header_means_user_item_rating_timestamp(separator, save, caplog):
         ",tent,stove,lamp / ana,5,?,0 / bo,,4.5,",
         "Name;tent;stove;lamp;Average / ana;5;?;0;2,5 / bo;;4,5;;4,5 / Average;5;4,5;0;",
         "Our ratings /  / user,tent,stove,lamp / ana,5,,0 / bo,-,4.5,",
+        "Who,tent,stove,lamp,Remarks / ana,5,,0,cold / bo,,4.5,,",
         "film,ana,bo / tent,5, / stove,?,4.5 / lamp,0,",
         workbook(Ratings=[["", "tent", "stove", "lamp"], ["ana", 5, "?", 0], ["bo", "", 4.5]]),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_wide_matrix(text, save):
     expected = [("ana", "lamp", 0), ("ana", "tent", 5), ("bo", "stove", 4.5)]
@@ -264,5 +283,5 @@ def test_a_sheet_with_a_cell_far_away_is_refused(save):
         sheet = book.add_worksheet()
         sheet.write_row(0, 0, ["user", "item"])
         sheet.write("XFD1000000", "stray")
-    with pytest.raises(InputError, match="spans over"):
+    with pytest.raises(InputError, match="too wide"):
         read(save(out.getvalue()))

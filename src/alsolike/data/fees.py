@@ -27,7 +27,7 @@ PATTERNS = (
 
 
 def is_fee(table: pl.DataFrame) -> pl.Expr:
-    """Whether a catalogue row is postage, a fee, a discount or a gift card. A `fee` column has the last word."""
+    """Whether a catalogue row is postage, a fee, a discount or a gift card. A `fee` column overrules."""
     words = pl.coalesce("title", "item").str.to_lowercase().str.replace_all(r"[\W_]+", " ").str.strip_chars()
     named = words.str.contains("|".join(PATTERNS))
     return pl.coalesce("fee", named) if "fee" in table else named

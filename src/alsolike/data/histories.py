@@ -1,7 +1,9 @@
 """Ordered event logs, one per row, and the matrices that follow from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -36,8 +38,8 @@ class Histories:
     def of(cls, events: pl.DataFrame, row: Ints, item: Ints, rows: int) -> "Histories":
         """From a table of events (see `Dataset`) with each one's row and product. Any order will do."""
         size = len(row)
-        offsets, entries = kernels.group(row, rows)
-        given = _keys(events, item)
+        jobs: list[Callable[[], Any]] = [lambda: kernels.group(row, rows), lambda: _keys(events, item)]
+        (offsets, entries), given = run(call, jobs) if size > BLOCK else map(call, jobs)
         blanks = (np.nan, 0.0, np.int32(0), np.uint8(0), np.float32(1), np.int32(-1))
         time, item, kind = np.empty(size), np.empty(size, np.int32), np.empty(size, np.uint8)
         value, basket, step = np.empty(size, np.float32), np.empty(size, np.int32), np.empty(size, np.int32)

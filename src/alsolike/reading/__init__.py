@@ -1,7 +1,7 @@
 """From the files that a shop has to a `Dataset`.
 
 `sources` opens a file as a `Table` of raw cells, `exports` and `matrix` reshape the known layouts, `roles`
-finds the columns, `rows` types them, `events` and `attributes` give them meaning, and `combining` joins files.
+finds the columns, `rows` types them, `events` and `attributes` give them meaning, and `combining` joins them.
 """
 
 from alsolike.reading.cells import canonical_id

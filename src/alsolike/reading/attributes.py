@@ -19,7 +19,7 @@ col = pl.col
 RESERVED = {*headers.ITEMS, "user", "listed", "sold", "offered", "available", "alias"}
 SOLD_OUT = r"(?i)^(out[ _-]?of[ _-]?stock|sold[ _-]?out|unavailable|not available|discontinued|no|n|false)$"
 PLAIN_NUMBER = r"^\p{Sc}?-?(0|[1-9][\d.,]{0,13}|0[.,]\d+) ?\p{Sc}?$"
-CONTACT = r"[^@\s]+@[^@\s]+\.\w\w|^\+\d[\d ().-]{7,}$|^\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}$"  # an e-mail address or phone
+EMAIL_OR_PHONE = r"[^@\s]+@[^@\s]+\.\w\w|^\+\d[\d ().-]{7,}$|^\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}$"
 
 
 def read_catalog(table: Table, options: Options, report: Report) -> pl.DataFrame:
@@ -46,9 +46,9 @@ def _item_roles(table: Table, options: Options) -> Roles:
         return roles | ({"alias": table.headers.index("alias")} if "alias" in table.headers else {})
     if "item" not in roles and "title" in roles:
         roles["item"] = roles["title"]
-    if "title" not in roles and "description" in roles and "title" not in choices:
-        if table.texts(roles["description"]).str.len_chars().le(100).all():
-            roles["title"] = roles.pop("description")
+    untitled = "title" not in {*roles, *choices} and "description" in roles
+    if untitled and table.texts(roles["description"]).str.len_chars().le(100).all():
+        roles["title"] = roles.pop("description")
     for role in ("published", "fee"):  # a "Status" of "new" is an attribute
         if role in roles and role not in choices and not cells.flags(table.texts(roles[role])).count():
             del roles[role]
@@ -119,7 +119,7 @@ def read_people(table: Table, options: Options, report: Report) -> pl.DataFrame:
 
 
 def _attributes(rows: Rows, about_people: bool) -> list[pl.Series]:
-    """The other columns, as numbers where they all are, less any that is personal by its header or its cells."""
+    """The other columns, as numbers where they all are, less any whose header or cells are personal."""
     table, names = rows.table, dict[str, int]()
     ids = candidates(table, headers.PROFILES["user"]) if about_people else []
     for place, header in enumerate(table.headers):
@@ -165,7 +165,7 @@ def _attribute(column: pl.Series, rows: Rows) -> pl.Series | None:
 def _identifies(column: pl.Series, about_people: bool, headed: bool) -> bool:
     """Whether the cells are contact details, or so nearly unique to each person that they could be."""
     filled = column.drop_nulls()
-    if column.dtype == pl.String and filled.str.contains(CONTACT).sum() > (
+    if column.dtype == pl.String and filled.str.contains(EMAIL_OR_PHONE).sum() > (
         0 if about_people else len(filled) / 4
     ):
         return True

@@ -46,7 +46,8 @@ def check_join(data: Dataset, report: Report, stop: bool) -> None:
         return
     message += (
         f" Most events do not match the catalogue, whose ids are like {some(data.items['item'].head(3), 0)}. "
-        "Give the matching product file, or name the id columns: --column item=HEADER --column items.item=HEADER."
+        "Give the matching product file, or name the id columns: "
+        "--column item=HEADER --column items.item=HEADER."
     )
     if stop:
         raise InputError(message)

@@ -126,8 +126,10 @@ def _without_placeholders(
     if not nobody.any():
         return events
     report.note(
-        f"The user {' and '.join(map(repr, found))} is read as a guest, on {count(int(nobody.sum()), 'event')}."
-        + " If that is a real customer, pass --guest ''." * (options.guests is None)
+        f"The user {' and '.join(map(repr, found))} is read as a guest, "
+        f"on {count(int(nobody.sum()), 'event')}."
+        + " If that is a real customer, pass --guest ''."
+        * (options.guests is None)
     )
     return events.with_columns(user=pl.when(~nobody).then("user"))
 
@@ -161,7 +163,8 @@ def _with_guests(events: pl.DataFrame, report: Report, guess: bool) -> pl.DataFr
         events = events.with_columns(user=pl.coalesce(*baskets, pl.lit(None, pl.Categorical)))
         if baskets and guess:
             report.note(
-                f"No row has a user, so each {baskets[0]} stands for one. To change that: --column user=HEADER."
+                f"No row has a user, so each {baskets[0]} stands for one. "
+                "To change that: --column user=HEADER."
             )
     lone = pl.all_horizontal(col(role).is_null() for role in ("user", "session", "order") if role in events)
     if not events["user"].has_nulls() or not (alone := events.select(lone.sum()).item()):

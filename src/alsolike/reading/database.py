@@ -1,4 +1,4 @@
-"""The rows of a read-only query on SQLite or PostgreSQL. A URL is never shown, since it may hold a password."""
+"""A read-only query on SQLite or PostgreSQL. A URL is never shown, since it may hold a password."""
 
 import os
 import re

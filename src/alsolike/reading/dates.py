@@ -109,7 +109,7 @@ def _counted(counts: pl.Series) -> pl.Series:
             instants = written.str.to_datetime(form, time_unit="us", strict=False)
             if instants.count() > counts.count() / 2:
                 return instants
-    if counts.is_between(SPREADSHEET_1970, 3 * SPREADSHEET_1970).sum() > 0.9 * (counts != 0).sum():
+    if counts.is_between(SPREADSHEET_1970, 3 * SPREADSHEET_1970).sum() > 0.9 * int((counts != 0).sum()):
         micros = ((counts - SPREADSHEET_1970) * 86400).round() * SECOND
     else:
         micros = counts * (SECOND if size < 1e11 else 1000 if size < 1e14 else 1 if size < 1e17 else 0.001)
@@ -129,8 +129,8 @@ def _days(cells: pl.Series, where: str, order: str | None) -> pl.Series:
         lost = next((cell for cell, ours, theirs in pairs if ours is None and theirs is not None), None)
         if lost and other != "ymd":
             raise InputError(
-                f"{where} mixes day-first and month-first dates, such as {lost}. Export it again in one format, "
-                f"or keep only the dates that fit with --date-order {way}."
+                f"{where} mixes day-first and month-first dates, such as {lost}. "
+                f"Export it again in one format, or keep only the dates that fit with --date-order {way}."
             )
         unsure = next((cell for cell, ours, theirs in pairs if ours != theirs), None)
         if unsure and days.count(None) <= best.count(None):

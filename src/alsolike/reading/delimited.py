@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import polars as pl
 
@@ -152,8 +152,8 @@ def _separator(lines: list[str], known: Collection[str]) -> str:
     return (dialect and dialect.delimiter) or marks[0]
 
 
-def _reader(lines: Iterator[str], separator: str, quoted: bool = True, strict: bool = False) -> "csv.Reader":
-    quoting = csv.QUOTE_MINIMAL if quoted and separator != "\x1f" else csv.QUOTE_NONE
+def _reader(lines: Iterator[str], separator: str, quoted: bool = True, strict: bool = False) -> Any:
+    quoting: Any = csv.QUOTE_MINIMAL if quoted and separator != "\x1f" else csv.QUOTE_NONE
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, quoting=quoting, strict=strict)
 
 

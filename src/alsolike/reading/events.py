@@ -18,19 +18,10 @@ from alsolike.reading.rows import Rows, garbled
 from alsolike.reading.table import Table
 
 col = pl.col
-COLUMNS = (
-    "user",
-    "item",
-    "event",
-    "timestamp",
-    "position",
-    "order",
-    "session",
-    "rating",
-    "quantity",
-    "price",
-)
-COLUMNS += ("value", "title", "category", "brand", "event_id", "refund")  # type: ignore[assignment]
+COLUMNS = [
+    *("user", "item", "event", "timestamp", "position", "order", "session", "rating", "quantity", "price"),
+    *("value", "title", "category", "brand", "event_id", "refund"),
+]
 
 
 def kind(which: Kind) -> pl.Expr:
@@ -52,8 +43,8 @@ def read_events(
     require(table, roles, "item")
     require(table, roles, *IDENTITIES)
     if "event" in roles and "value" in roles and "rating" not in roles:
-        if (kinds(table.texts(roles["event"]), options.events) == Kind.RATING.value).any():
-            roles["rating"] = roles["value"]
+        named = kinds(table.texts(roles["event"]), options.events)
+        roles |= {"rating": roles["value"]} if Kind.RATING.value in named else {}
     rows = Rows(table, roles, "events", options, report)
     frame = with_time_of_day(rows.read())
     frame = _with_items(frame, rows, matcher)
@@ -86,9 +77,8 @@ def _with_items(frame: pl.DataFrame, rows: Rows, matcher: Matcher | None) -> pl.
             item = item.fill_null(matcher.by_title(item, frame["title"]))
         if by_name:
             item = item.fill_null(frame["title"])
-    elif matcher and rows.table.keys[rows.roles["item"]] in ("product", "item", "movie", "film", "book"):
-        if not item.unique().cast(pl.String).is_in(matcher.ids.implode()).any():
-            item = matcher.by_title(item, item)
+    elif matcher and not item.unique().cast(pl.String).is_in(matcher.ids.implode()).any():
+        item = matcher.by_title(item, item)  # a "Product" column of titles
     return frame.with_columns(item=item)
 
 
@@ -195,7 +185,8 @@ def _with_opinions(frame: pl.DataFrame, rows: Rows) -> pl.DataFrame:
 
 def _with_reversals(frame: pl.DataFrame, rows: Rows) -> pl.DataFrame:
     """A line of a cancelled or refunded order is a purchase, and then the event that undoes it."""
-    undone, when = [], [col("timestamp")]
+    undone: list[pl.Expr] = []
+    when = [col("timestamp")]
     for role, which in (("cancelled", Kind.CANCEL), ("returned", Kind.RETURN)):
         if role in frame:
             written = cells.text(frame[role])

@@ -40,7 +40,10 @@ _TITLE = (
     "title,product title,product name,item name,item title,lineitem name,article name,movie title,book title,"
     "artikelname,produktname,bezeichnung,artikelbezeichnung,titel,titre,titulo,nom du produit,designation"
 )
-_CATEGORY = "category,product category,item category,category name,product type,kategorie,categorie,categoria"
+_CATEGORY = (
+    "category,product category,item category,category name,category code,"
+    "product type,kategorie,categorie,categoria"
+)
 _BRAND = (
     "brand,item brand,product brand,brand name,brands,vendor,product vendor,manufacturer,marke,marque,marca"
 )
@@ -51,10 +54,10 @@ EVENTS: Names = {
     "item": keys(_ITEM),
     "timestamp": keys(
         "timestamp,event timestamp,event time,datetime,order datetime,order date,invoice date,purchase date,"
-        "transaction date,sale date,event date,review date,rating date,date,created at,occurred at,ordered at,"
-        "purchased at,rated at,placed at,date created,created,order created,created date,sold at,paid at,"
-        "order time,order timestamp,unix review time,review time,ts,time,when,day,datum,bestelldatum,"
-        "rechnungsdatum,zeitstempel,fecha,date de commande"
+        "transaction date,sale date,event date,review date,rating date,date,created at,occurred at,"
+        "ordered at,purchased at,rated at,placed at,date created,created,order created,created date,sold at,"
+        "paid at,order time,order timestamp,unix review time,review time,ts,time,when,day,datum,"
+        "bestelldatum,rechnungsdatum,zeitstempel,fecha,date de commande"
     ),
     "position": keys("position,sequence,sequence number,seq,step,timeframe"),
     "rating": keys(
@@ -64,7 +67,7 @@ EVENTS: Names = {
         "event,event type,event name,action,interaction,interaction type,behavior,behaviour,activity"
     ),
     "order": keys(
-        f"order,{_ids('order,invoice,transaction,receipt,basket,purchase,bestell,rechnungs,commande,pedido')},"
+        f"order,{_ids('order,invoice,transaction,receipt,bill,basket,purchase,bestell,rechnungs,commande,pedido')},"
         "order name,bestellung"
     ),
     "session": keys(f"session,{_ids('session,visit')},user session,user pseudo id,anonymous id,cookie id"),

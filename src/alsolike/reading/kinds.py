@@ -14,21 +14,22 @@ _NAMES = {
     Kind.VIEW: "view,views,viewed,view item,view product,view content,product view,product viewed,item view,"
     "viewed product,page view,pv,detail,detail view,click,clicks,clicked,select item,product click,"
     "product clicked,visit,open,play,played,watch,watched,listen,read",
-    Kind.WISH: "wish,wishlist,add to wishlist,added to wishlist,product added to wishlist,favorite,favourite,fav,"
-    "save,saved,bookmark,share",
+    Kind.WISH: "wish,wishlist,add to wishlist,added to wishlist,product added to wishlist,favorite,"
+    "favourite,fav,save,saved,bookmark,share",
     Kind.CART: "cart,carts,add to cart,added to cart,add cart,cart add,add to basket,add to bag,basket,atc,"
     "product added,product added to cart,begin checkout,checkout,checkout started,started checkout,"
     "initiate checkout,add payment info,add shipping info",
-    Kind.PURCHASE: "purchase,purchases,purchased,buy,bought,order,orders,ordered,ordered product,placed order,"
-    "order completed,checkout completed,transaction,sale,sold,paid,conversion,invoice,kauf,achat,compra",
+    Kind.PURCHASE: "purchase,purchases,purchased,buy,bought,order,orders,ordered,ordered product,"
+    "placed order,order completed,checkout completed,transaction,sale,sold,paid,conversion,invoice,"
+    "kauf,achat,compra",
     Kind.CANCEL: "cancel,cancelled,canceled,cancellation,order cancelled,order canceled,void,voided,storno",
     Kind.RETURN: "return,returns,returned,refund,refunded,order refunded,credit note,retoure",
     Kind.LIKE: "like,liked,thumbs up,upvote,love",
     Kind.RATING: "rating,rate,rated,review,reviewed,product reviewed",
     Kind.DISLIKE: "dislike,disliked,thumbs down,downvote,not interested,hide",
-    IGNORED: "ignore,remove from cart,removed from cart,product removed,remove,remove from wishlist,impression,"
+    IGNORED: "ignore,remove from cart,removed from cart,product removed,remove,remove from wishlist,"
     "view item list,product list viewed,view cart,cart viewed,view promotion,select promotion,search,"
-    "view search results,scroll,session start,first visit,user engagement,login,logout,sign up",
+    "view search results,scroll,session start,first visit,user engagement,login,logout,sign up,impression",
 }
 _KINDS = {name: int(kind) for kind, names in _NAMES.items() for name in keys(names)}
 _CANCELLED = "cancelled,canceled,voided,void,failed,expired,declined,trash,checkout draft,storniert,annulee"

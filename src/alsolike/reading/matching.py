@@ -24,7 +24,7 @@ class Matcher:
         return pl.concat(names).drop_nulls().unique()
 
     def by_id(self, item: pl.Series) -> pl.Series:
-        """The ids as they are, unless more of them are the catalogue's second ids, as WooCommerce's numbers are."""
+        """The ids as they are, unless more of them are aliases, as WooCommerce's numbers are."""
         if "alias" not in self.items:
             return item
         distinct = item.unique().cast(pl.String)
@@ -33,7 +33,7 @@ class Matcher:
         return per_value(item, lambda names: self._aliased(names).fill_null(names).cast(pl.Categorical))
 
     def by_title(self, item: pl.Series, title: pl.Series) -> pl.Series:
-        """For lines whose item is blank or unknown, the item that their "Title - Variant" names, if one does."""
+        """Where the item is blank or unknown, the one that the line's "Title - Variant" names, if any."""
         known = per_value(item, lambda names: names.is_in(self.ids.implode()).fill_null(False))
         named = per_value(
             title, lambda titles: pl.Series(map(self._named, titles), dtype=pl.String).cast(pl.Categorical)
@@ -53,7 +53,7 @@ class Matcher:
 
     @cached_property
     def _names(self) -> dict[str, dict[str, str]]:
-        """By alias and by title, the one variant or else the one product that has it. Those on sale come first."""
+        """By alias and by title, the one variant or else product that has it. Those on sale come first."""
         absent = [
             pl.lit(None, pl.String).alias(name)
             for name in ("group", "alias", "title")

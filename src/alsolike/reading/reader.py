@@ -100,10 +100,12 @@ def _event_tables(
     if options.sql:
         yield from ((query(options.sql, source), False) for source in _addresses(events) or [None])
         return
-    found = list(members(events))
+    found = [member for source in events for member in members(source)]
     if not found:
         raise InputError("Give at least one file of orders, clicks or ratings, or a query with --sql.")
-    taken = {member.resolve() for member, _ in members(others) if isinstance(member, Path)}
+    taken = {
+        member.resolve() for source in others for member, _ in members(source) if isinstance(member, Path)
+    }
     seen = set()
     for member, in_folder in found:
         if isinstance(member, Path):

@@ -60,7 +60,7 @@ def _place(table: Table, header: str, numbered: bool = True) -> int | None:
 
 
 def candidates(table: Table, names: Iterable[str]) -> list[int]:
-    """The columns that have one of these names, best first. "Price (EUR)" and "order.price" count as "Price"."""
+    """The columns with one of these names, best first. "Price (EUR)" and "order.price" count as "Price"."""
     places: dict[str, int] = {}
     plainer = [
         re.sub(r"[(\[].*[)\]]|^\w+\.(?=\w+$)|(?i:\b(utc|usd|eur|gbp)$)", "", name) for name in table.headers
@@ -73,7 +73,7 @@ def candidates(table: Table, names: Iterable[str]) -> list[int]:
 
 
 def _is_fragment(header: str, name: str) -> bool:
-    """The `category` of `device.category` is not the item's, though `order.created_at` is the event's time."""
+    """`device.category` is not the item's category, though `order.created_at` is the event's time."""
     record = header.partition(".")[0].lower()
     trusted = ("order", "item", "product", "properties", "data", "event", "ecommerce")
     return bool(re.fullmatch(r"\w+\.\w+", header)) and name != key(header) and record not in trusted
@@ -122,9 +122,16 @@ def event_roles(table: Table, options: Options, scope: str, known_items: pl.Seri
         for place in candidates(table, headers.VAGUE_EVENT):
             if _names_events(table.texts(place), options):
                 roles["event"] = place
-    if "rating" in roles and "order" not in roles and "title" not in choices and "item" in roles:
-        if "title" in roles and table.keys[roles["title"]] in ("title", "description") and _is_review(table):
-            del roles["title"]  # the reviewer's own words
+    if "timestamp" not in {*roles, *choices} and table.headed:
+        dated = [
+            place
+            for place in range(len(table.headers))
+            if place not in roles.values() and _is_dated(table, place)
+        ]
+        roles |= {"timestamp": dated[0]} if len(dated) == 1 else {}
+    title = table.keys[roles["title"]] if "title" in roles and "title" not in choices else ""
+    if title in ("title", "description") and {"rating", "item"} <= set(roles) and _is_review(table):
+        del roles["title"]  # the reviewer's own words
     if "item" not in roles and "title" in roles:
         roles["item"] = roles["title"]
     if "rating" in roles and not set(IDENTITIES) & set(roles) and "name" in table.keys:
@@ -132,6 +139,19 @@ def event_roles(table: Table, options: Options, scope: str, known_items: pl.Seri
     if "price" in roles and "total" not in choices:
         roles.pop("total", None)
     return roles
+
+
+def _is_dated(table: Table, place: int) -> bool:
+    """Whether a column of any name holds dates that may be those of the events."""
+    if re.search(
+        "birth|dob|born|geburt|releas|publish|launch|expir|sign|join|regist|since|export|first|last",
+        table.keys[place],
+    ):
+        return False
+    cells = table.texts(place)
+    return len(cells) > 0 and bool(
+        cells.str.contains(r"^((19|20)\d\d[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.](19|20)\d\d)([ T]|$)").all()
+    )
 
 
 def _is_review(table: Table) -> bool:

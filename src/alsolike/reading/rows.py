@@ -19,6 +19,7 @@ from alsolike.reading.table import SURPLUS, Table
 IDS = ("user", "item", "order", "session", "event_id", "group")
 NUMBERS = ("rating", "quantity", "price", "total", "value", "position", "refund", "cost")
 LABELS = ("event", "status", "title", "category", "brand")
+PLAIN_ID = "^[0-9A-Za-z_#/:-]+$"  # needs no cleaning
 LARGE = 100_000  # rows from which columns are typed side by side
 TOLERATED = 5  # bad rows that never stop a file, beside a fifth of all its rows
 
@@ -30,7 +31,7 @@ def garbled(role: str) -> str:
 
 @dataclass
 class Rows:
-    """Reads one table. `frame` keeps every row until `kept` is called, so that a row's place is its number."""
+    """Reads one table. Every row stays until `kept` is called, so that a row's place gives its line."""
 
     table: Table
     roles: Roles
@@ -68,7 +69,9 @@ class Rows:
         def typed(role: str) -> dict[str, pl.Series]:
             return self._typed(role, columns.pop(role))
 
-        roles = list(self.roles)
+        roles = sorted(
+            self.roles, key=lambda role: role not in ("order", "session", "event_id")
+        )  # slowest first
         for part in run(typed, roles) if len(columns[roles[0]]) >= LARGE else map(typed, roles):
             columns |= part
         frame = pl.DataFrame(columns)
@@ -141,6 +144,8 @@ class Rows:
 
     def _names(self, role: str, distinct: pl.Series) -> pl.Series:
         self.refuse_long(self.where(role), distinct, limits.ID if role in IDS else limits.FIELD)
+        if role in IDS and distinct.dtype == pl.String and distinct.str.contains(PLAIN_ID).all():
+            return distinct
         names = cells.text(distinct)
         if self.table.unit == "line":
             names = cells.unguarded(names)
@@ -152,8 +157,8 @@ class Rows:
             names = names.str.strip_suffix(".0").replace(["nan", "NaN"], None)
         elif names.str.contains("E+", literal=True).any() and names.str.contains(r"^\d[.,]\d+E\+\d\d$").any():
             self.report.note(
-                f"{self.where(role)}: a spreadsheet has rounded long ids to the form 1.23457E+11, so different ids "
-                "may have become one. Export the file again without opening it."
+                f"{self.where(role)}: a spreadsheet has rounded long ids to the form 1.23457E+11, "
+                "so different ids may have become one. Export the file again without opening it."
             )
         return cells.user_ids(names, self.fold) if role == "user" else names
 

@@ -55,7 +55,7 @@ def _is_data(path: Path) -> bool:
 
 
 def tables(member: Any, options: Options, wanted: Collection[str] = KNOWN) -> list[Table]:
-    """The table in a file or DataFrame; an archive may hold several. `wanted` headers pick a workbook's sheet."""
+    """The tables of a file, archive or DataFrame. The `wanted` headers pick a workbook's sheet."""
     if not isinstance(member, Path):
         return [Table.of("the table", "DataFrame", _frame(member))]
     try:
@@ -133,7 +133,8 @@ def _gunzip(name: str, content: Content, room: int) -> bytes:
 
 def _too_large(name: str, room: int) -> InputError:
     return InputError(
-        f"{name} expands to more than its limit of {room // limits.MIB:,} MiB. If that is right, unpack it first."
+        f"{name} expands to more than its limit of {room // limits.MIB:,} MiB. "
+        "If that is right, unpack it first."
     )
 
 
@@ -170,11 +171,11 @@ def _refuse_vast_sheets(name: str, archive: zipfile.ZipFile) -> None:
     """A sheet is loaded as a full rectangle, so one stray cell far away could take all the memory."""
     for part in (part for part in archive.namelist() if part.startswith("xl/worksheets/sheet")):
         text = archive.read(part)
-        columns = 26 ** next((size for size in (3, 2) if re.search(rb'<c r="[A-Z]{%d}' % size, text)), 1)
         last = re.match(rb'<row [^>]*?r="(\d+)"', text[text.rfind(b"<row ") :][:500])
-        if last and columns > 26**2 and columns * int(last[1]) > limits.SHEET_CELLS:
+        wide = re.search(rb'<c r="[A-Z]{3}', text)  # somewhere from column AAA to the last, the 16,384th
+        if last and wide and 16_384 * int(last[1]) > limits.SHEET_CELLS:
             raise InputError(
-                f"{name} has a sheet that spans over {limits.SHEET_CELLS:,} cells. Save it as CSV."
+                f"{name} has a sheet that is too wide for its length. Delete stray cells, or save it as CSV."
             )
 
 
@@ -218,7 +219,7 @@ def _frame(source: Any) -> pl.DataFrame | pl.LazyFrame:
     try:
         if isinstance(source, list | tuple):
             return pl.DataFrame(source, infer_schema_length=None, strict=False)
-        if source is not None:
+        if isinstance(source, dict) or hasattr(source, "__arrow_c_stream__"):
             return pl.DataFrame(source, strict=False)
     except (TypeError, ValueError, pl.exceptions.PolarsError):
         pass

@@ -107,7 +107,8 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
         rows = {
             "events": f"{self.events:,} ({kinds})",
             "users": f"{self.users:,}",
-            "items": f"{self.items:,} with events; {count(self.products, 'product')}, {self.available:,} can be shown",
+            "items": f"{self.items:,} with events; {count(self.products, 'product')}, "
+            f"{self.available:,} can be shown",
             "orders": self.orders and f"{self.orders:,}",
             "sessions": self.sessions and f"{self.sessions:,}",
             "profiles": self.profiles and f"{self.profiles:,}",

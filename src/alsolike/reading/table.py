@@ -44,7 +44,12 @@ class Table:
         rows = frame.lazy()
         while records := [column for column, kind in rows.collect_schema().items() if kind == pl.Struct]:
             rows = rows.unnest(records, separator=".")
-        return cls(name, form, rows.collect_schema().names(), rows)
+        headers = rows.collect_schema().names()
+        if all(header in (str(place), f"column_{place}") for place, header in enumerate(headers)):
+            return cls(
+                name, form, _numbered(len(headers)), rows, headed=False
+            )  # as pandas and Polars name them
+        return cls(name, form, headers, rows)
 
     def reshaped(self, form: str, frame: pl.DataFrame, mapping: dict[str, str]) -> "Table":
         """Other rows made from these, whose columns are named after roles and include `ORIGIN`."""
@@ -125,9 +130,13 @@ def find_header(rows: Sequence[Sequence[str]], known: Collection[str]) -> tuple[
     elif not scores[start] and not _heads(rows[start], rows[start + 1 :]):
         below_groups = filled[start] < len(rows[start]) and start + 1 < len(rows)
         if not (below_groups and _heads(rows[start + 1], rows[start + 2 :])):
-            return start, [f"column {place + 1}" for place in range(_width(rows[start:]))], False
+            return start, _numbered(_width(rows[start:])), False
         start += 1
     return start + 1, [cell.strip() for cell in rows[start]], True
+
+
+def _numbered(width: int) -> list[str]:
+    return [f"column {place + 1}" for place in range(width)]
 
 
 def _width(rows: Sequence[Sequence[str]]) -> int:
@@ -142,5 +151,15 @@ def _heads(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
         cells = [other[place] for other in below if place < len(other) and other[place].strip(" ?")]
         if cells and all(map(number, cells)) and cell.strip():
             words += -1 if number(cell) else not re.match(ABSENT, cell.strip().replace("inf", "nan"))
-    corner = len(row) > 2 and not row[0].strip() and all(cell.strip() for cell in row[1:])
-    return words > 0 or (corner and bool(below) and all(other[0].strip() for other in below if any(other)))
+    return words > 0 or _heads_matrix(
+        [cell.strip() for cell in row], [other for other in below if any(other)]
+    )
+
+
+def _heads_matrix(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether a row names a matrix's columns: its corner is blank, or only the cells under it are ratings."""
+    if len(row) < 3 or not all(row[1:]) or not below or not all(other[0].strip() for other in below):
+        return False
+    rating = re.compile(r"\s*(\?|10|\d([.,]\d+)?)?\s*").fullmatch
+    rated = all(rating(cell) for other in below for cell in other[1:])
+    return not row[0] or (rated and not any(map(rating, row[1:])))

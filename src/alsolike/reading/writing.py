@@ -33,7 +33,7 @@ def write(tables: Iterable[pl.DataFrame], path: str | os.PathLike[str]) -> None:
 
 
 def _csv(tables: Iterator[pl.DataFrame], file: BinaryIO) -> None:
-    """A spreadsheet runs a cell that starts with = + - or @. An apostrophe stops that, and reading removes it."""
+    """A spreadsheet runs a cell that starts with = + - or @. An apostrophe stops it; reading drops that."""
     text = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
     for number, table in enumerate(tables):
         flat = table.with_columns(pl.col(pl.List(pl.String)).list.join("|"))
