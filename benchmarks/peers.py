@@ -43,7 +43,7 @@ class Job:
     memory: bool = False
 
 
-ITERATIONS = tuple({"iterations": count} for count in (15, 20, 30))
+ITERATIONS = tuple({"iterations": count} for count in (6, 8, 10, 15, 20, 30))
 EPOCHS = tuple({"epochs": count} for count in (5, 10, 15, 20, 30, 50))
 RATINGS: dict[str, Any] = {"data": ("ratings-1m",), "workload": Workloads.ratings}
 JOBS = {

@@ -1,7 +1,7 @@
 """alsolike.toml. None is ever needed, and the command line overrides it."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -21,6 +21,20 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     data: Options = msgspec.field(default_factory=Options)
     train: Train = msgspec.field(default_factory=Train)
     rules: dict[str, Any] = {}  # only what was written, so that the rest can come from the model
+    placements: dict[str, dict[str, Any]] = {}  # each has rules, and perhaps a length `n`
+
+    def placement(self, name: str | None) -> tuple[int, dict[str, Any]]:
+        """The length and the rules of a placement, laid over the general rules."""
+        if name is not None and name not in self.placements:
+            raise InputError(
+                f"There is no placement {name!r}. The config has: {', '.join(self.placements) or 'none'}."
+            )
+        rules = self.rules | self.placements.get(name or "", {})
+        return int(rules.pop("n", 10)), rules
+
+
+class _Placement(Rules, frozen=True):
+    n: Annotated[int, msgspec.Meta(ge=1)] = 10
 
 
 def read_config(path: Path | None) -> Config:
@@ -30,6 +44,8 @@ def read_config(path: Path | None) -> Config:
     try:
         config = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=Config)
         checked(Rules, config.rules)
+        for placement in config.placements.values():
+            checked(_Placement, placement)
     except (msgspec.DecodeError, ValueError) as error:
         raise InputError(f"{path}: {str(error).replace('$.', '')}") from error
     return config

@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 MODELS = "auto (the default), popular, top-rated, item-knn, user-knn, mf, als, ease, content or linear"
+OBJECTIVES = "relevance (the default), five-star, click, purchase, revenue, profit or watch-time"
 
 
 class Assign(Action):
     """A repeatable KEY=VALUE option, gathered into a dict."""
 
     def __call__(self, parser: ArgumentParser, args: Namespace, text: Any, option: str | None = None) -> None:
-        key, equals, value = text.partition("=")
+        key, equals, value = text.rpartition("=")
         if not equals:
             parser.error(f"{option} takes {self.metavar}, not {text!r}")
         setattr(args, self.dest, (getattr(args, self.dest) or {}) | {key.strip(): value})
@@ -65,6 +66,7 @@ def parser() -> ArgumentParser:
     add("--all", action="store_true", help="every known user")
     add("--cart", action="append", default=[], metavar="ITEM", help="an item in the cart; repeatable")
     add("--recent", type=Path, metavar="FILE", help="events newer than the model")
+    add("--why-not", metavar="ITEM", help="say what keeps an item out of the list")
 
     add = command("similar", "List alternatives to an item", _model, _list, _rules, _results)
     add("item", metavar="ITEM")
@@ -102,6 +104,7 @@ def _reading(sub: ArgumentParser) -> None:
     add = sub.add_argument_group("where a file does not speak for itself").add_argument
     add("--column", dest="columns", action=Assign, metavar="ROLE=HEADER", help="a header, or a number from 1")
     add("--event", dest="kinds", action=Assign, metavar="NAME=KIND", help="such as checkout=cart")
+    add("--guest", dest="guests", action="append", metavar="ID", help="a user id that stands for any guest")
     add("--encoding", help="such as cp1252")
     add("--date-order", choices=["dmy", "mdy", "ymd"])
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
@@ -113,14 +116,30 @@ def _learning(sub: ArgumentParser) -> None:
 
 
 def _list(sub: ArgumentParser) -> None:
-    sub.add_argument("-n", type=count, default=10, help="the length of a list (default 10)")
+    sub.add_argument("-n", type=count, help="the length of a list (default 10)")
+    sub.add_argument("--page", type=count, metavar="N", help="a later page of that length")
+    sub.add_argument("--explain", action="store_true", help="give each item a reason")
+    sub.add_argument("--items", type=Path, metavar="FILE", help="today's catalogue, or just stock and prices")
 
 
 def _rules(sub: ArgumentParser) -> None:
     add = sub.add_argument_group("rules").add_argument
+    add("--placement", metavar="NAME", help="a set of these from the config")
     add("--repeats", action="store_true", default=None, help="may offer what a user already has")
+    add("--repeats-in", dest="repeats", action="append", metavar="CATEGORY", help="the same, for a category")
+    add("--wait-days", type=float, metavar="DAYS", help="between a purchase and its repeat (default 2)")
     add("--allow", action="append", metavar="ITEM", help="offer only these; repeatable")
     add("--deny", action="append", metavar="ITEM", help="never offer this; repeatable")
+    add("--filter", metavar="CONDITION", help="such as \"price < 50 AND category = 'tents'\"")
+    add("--cap", dest="caps", action=Assign, metavar="COLUMN=N", help="at most N per category or brand")
+    add("--boost", dest="boosts", action=Assign, metavar="CONDITION=FACTOR", help='such as "price > 50=2"')
+    add("--pin", dest="pins", action=Assign, metavar="ITEM=RANK")
+    add("--diversity", type=float, metavar="0..1", help="trade relevance for variety")
+    add("--damping", type=float, metavar="0..1", help="hold popular items back")
+    add("--objective", metavar="NAME", help=OBJECTIVES)
+    add("--floor", type=float, metavar="0..1", help="how much relevance an objective must keep")
+    add("--explore", type=int, metavar="SLOTS", help="places for new and rarely shown items")
+    add("--seed", type=int, help="of the exploration")
 
 
 def _json(sub: ArgumentParser) -> None:

@@ -1,5 +1,6 @@
 """Each command calls the library and prints."""
 
+import json
 from argparse import Namespace
 from collections.abc import Iterable
 from typing import Any
@@ -14,6 +15,7 @@ from alsolike.config import Config
 from alsolike.errors import InputError, checked
 from alsolike.progress import notice
 from alsolike.ranking.rules import Rules
+from alsolike.recommender import Recommender
 
 
 def demo(args: Namespace, config: Config) -> None:
@@ -39,13 +41,18 @@ def train(args: Namespace, config: Config) -> None:
         data, model, _params(args, config, [model]), threads=args.threads, **_rules(args, config)
     )
     recommender.save(args.output)
-    users, products, verdict = len(data.users), len(data.catalog), recommender.verdict
+    events, users, products, verdict = (
+        len(data.events),
+        len(data.users),
+        len(data.catalog),
+        recommender.verdict,
+    )
     if args.json:
-        facts = {"model": model, "events": len(data.events), "users": users, "products": products}
+        facts = {"model": model, "events": events, "users": users, "products": products}
         print(msgspec.json.encode(facts | {"verdict": verdict}).decode())
         return
     terminal.say(
-        f"Saved {model} to {args.output}: {len(data.events):,} events, {users:,} users, {products:,} products."
+        f"Saved {model} to {args.output}: {events:,} events, {users:,} users, {products:,} products."
     )
     if verdict:
         terminal.say(f"{verdict.method}.")
@@ -78,25 +85,36 @@ def evaluate(args: Namespace, config: Config) -> None:
 
 def recommend(args: Namespace, config: Config) -> None:
     batch = args.users is not None or args.all
-    if (args.user is not None) + (args.users is not None) + args.all > 1 or (batch and args.cart):
-        raise InputError("Give one of --user, --users and --all. A --cart goes with --user, or alone.")
+    if (args.user is not None) + (args.users is not None) + args.all > 1 or (
+        batch and (args.cart or args.why_not)
+    ):
+        raise InputError(
+            "Give one of --user, --users and --all. --cart and --why-not go with --user, or alone."
+        )
     if args.recent and not batch and args.user is None:
         raise InputError("Say whose list you want with --recent: add --user, --users or --all.")
-    recommender, rules = alsolike.load(args.folder), _rules(args, config)
-    options = _options(args, config)
-    recent = args.recent and recommender.read_recent(args.recent, options)
+    recommender, request = _request(args, config)
+    request["recent"] = args.recent and recommender.read_recent(args.recent, _options(args, config))
     if batch:
-        users = None if args.all else reading.read_users(args.users, options)
-        return _emit(recommender.stream(users, args.n, recent=recent, **rules), args)
-    return _emit_list(recommender.recommend(args.user, args.n, cart=args.cart, recent=recent, **rules), args)
+        users = None if args.all else reading.read_users(args.users, _options(args, config))
+        _emit(recommender.stream(users, explain=args.explain, **request), args)
+    elif args.why_not:
+        answer = recommender.why_not(args.why_not, args.user, cart=args.cart, **request)
+        terminal.say(json.dumps([{"item": args.why_not, "reason": answer}]) if args.json else answer)
+    else:
+        _emit_list(
+            recommender.recommend(args.user, cart=args.cart, explain=args.explain, **request), request, args
+        )
 
 
 def similar(args: Namespace, config: Config) -> None:
-    _emit_list(alsolike.load(args.folder).similar(args.item, args.n, **_rules(args, config)), args)
+    recommender, request = _request(args, config)
+    _emit_list(recommender.similar(args.item, explain=args.explain, **request), request, args)
 
 
 def top(args: Namespace, config: Config) -> None:
-    _emit_list(alsolike.load(args.folder).top(args.n, **_rules(args, config)), args)
+    recommender, request = _request(args, config)
+    _emit_list(recommender.top(explain=args.explain, **request), request, args)
 
 
 def predict(args: Namespace, config: Config) -> None:
@@ -128,12 +146,20 @@ def _params(args: Namespace, config: Config, models: list[str]) -> dict[str, Any
 
 
 def _rules(args: Namespace, config: Config) -> dict[str, Any]:
-    return config.rules | _given(args, Rules.__struct_fields__)
+    return config.placement(args.placement)[1] | _given(args, Rules.__struct_fields__)
 
 
-def _emit_list(table: pl.DataFrame, args: Namespace) -> None:
-    if len(table) < args.n:
-        notice(f"The list has {len(table)} of {args.n} items: the rules allow no more.")
+def _request(args: Namespace, config: Config) -> tuple[Recommender, dict[str, Any]]:
+    """The model with today's catalogue, and the length and rules of the list."""
+    recommender = alsolike.load(args.folder)
+    if args.items:
+        recommender = recommender.with_items(args.items, _options(args, config))
+    return recommender, {"n": args.n or config.placement(args.placement)[0]} | _rules(args, config)
+
+
+def _emit_list(table: pl.DataFrame, request: dict[str, Any], args: Namespace) -> None:
+    if len(table) < request["n"]:
+        notice(f"The list has {len(table)} of {request['n']} items: the rules allow no more.")
     _emit([table], args)
 
 

@@ -11,7 +11,7 @@ from alsolike.kernels.jit import Doubles, Floats
 
 # Columns that say nothing of what an item is like. Stock and cost change without the item changing.
 BOOKKEEPING = {"item", "user", "group", "image", "url", "stock", "cost", "listed", "fee", "sold"}
-BOOKKEEPING |= {"offered", "available"}
+BOOKKEEPING |= {"offered", "available", "alias"}
 PROSE = {"title", "description"}
 EMPHASIS = {"title": 1.0, "category": 1.0, "tags": 1.0, "description": 0.7, "brand": 0.5, "price": 0.3}
 OTHER = 0.5  # the emphasis of any other attribute
@@ -89,6 +89,7 @@ def _terms(table: pl.DataFrame, columns: tuple[str, ...], edges: tuple[Doubles, 
 def _split(column: pl.Series, edges: Doubles) -> pl.Series:
     """A list of terms for each cell."""
     cell = pl.first()
+    terms: pl.Expr
     if len(edges):  # a number names the edges on both sides of it, so neighbouring bins overlap
         number = cell.cast(pl.Float64, strict=False)
         below = pl.sum_horizontal(number >= edge for edge in edges).cast(pl.Int32)

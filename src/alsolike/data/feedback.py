@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from alsolike.kernels.jit import Bools, Bytes, Floats
-from alsolike.kernels.settle import Kind
+from alsolike.kernels.settle import Kind, worth
 
 __all__ = ["WEIGHTS", "Feedback", "Kind"]
 
@@ -19,6 +19,7 @@ WEIGHTS = {
     Kind.LIKE: 1.0,
     Kind.RATING: 1.0,
 }
+FEW = 3  # rows
 LIKED = 0.7  # share of the scale from which a rating is a success: 4 of 5, 8 of 10
 
 
@@ -31,14 +32,16 @@ class Feedback:
 
     @classmethod
     def of(cls, kinds: Bytes, values: Floats, weights: Mapping[Kind, float]) -> "Feedback":
-        present = np.bincount(kinds, minlength=len(Kind)) > 0
+        present = np.array([np.uint8(kind) in kinds for kind in Kind])
         table = np.array([{**WEIGHTS, **weights}.get(kind, 0) for kind in Kind], np.float32)
         ratings = values[kinds == Kind.RATING] if present[Kind.RATING] else np.array([1, 5])
         low, high = min(float(ratings.min()), 1), float(ratings.max())
-        if high > 1 or low == high:  # stars go to at least five, even if nobody has given five yet
-            high = max(high, 5) if high != 1 else 1
+        # Stars go to at least five, even if nobody gave five. Thumbs end at 1, and a rating that is 1 on
+        # every one of more than a few rows only marks that something happened.
+        thumbs = high == 1 and (low < 1 or (len(ratings) == len(kinds) > FEW))
+        low, high = (min(low, 0), 1) if thumbs else (low, max(high, 5))
         browsing = not present[[Kind.PURCHASE, Kind.RATING]].any()
-        return cls(table / (table[present].max(initial=0) or 1), low if low < high else 0, high, browsing)
+        return cls(table / (table[present].max(initial=0) or 1), low, high, browsing)
 
     @cached_property
     def owning(self) -> Bools:
@@ -54,10 +57,4 @@ class Feedback:
 
     def worth(self, kinds: Bytes, values: Floats) -> Floats:
         """What each event counts for. A rating rises from ¼ at mid-scale to 1, and is 0 below that."""
-        worth: Floats = self.weights.take(kinds)
-        rated = kinds == Kind.RATING
-        if rated.any():
-            middle = (self.low + self.high) / 2
-            above = np.minimum((values - middle) / (self.high - middle), 1)
-            worth *= np.where(rated, (0.25 + 0.75 * above) * ((above >= 0) & (values > 0)), 1)
-        return worth
+        return worth(kinds, values, self.weights, self.low, self.high)

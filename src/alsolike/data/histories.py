@@ -1,6 +1,6 @@
 """Ordered event logs, one per row, and the matrices that follow from them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from operator import call
@@ -91,7 +91,8 @@ class Histories:
         baskets = np.where(later.basket < 0, -1, later.basket + self.basket.max(initial=-1) + 1)
         steps = later.step + self.step.max(initial=-1) + 1
         ends = (later.item, later.time, steps, later.kind, baskets, later.value)
-        columns: list[Any] = [np.append(*pair) for pair in zip(self._columns, ends, strict=True)]
+        pairs: Iterable[tuple[Any, Any]] = zip(self._columns, ends, strict=True)
+        columns = [np.concatenate(pair) for pair in pairs]
         both = Histories(self.offsets, *columns)
         return both._select(*kernels.group(np.append(self.rows, later.rows), len(self)))
 

@@ -100,6 +100,11 @@ class Sparse:
     def column_counts(self) -> Longs:
         return np.bincount(self.columns, minlength=self.width)
 
+    def among(self, other: "Sparse") -> Bools:
+        """For each entry, whether the same row of `other` has its column."""
+        ours, theirs = (side.rows.astype(np.int64) << 32 | side.columns for side in (self, other))
+        return np.isin(ours, theirs)
+
     def with_values(self, values: Floats | Doubles) -> "Sparse":
         return Sparse(self.offsets, self.columns, values.astype(np.float32, copy=False), self.width)
 

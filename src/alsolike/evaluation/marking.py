@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import msgspec
 import numpy as np
 
 from alsolike.data.dataset import Dataset
@@ -30,8 +29,7 @@ class Paper:
     @classmethod
     def of(cls, name: str, recommender: Recommender, exam: Exam, k: int) -> "Paper":
         """Today's stock says nothing of the held-out period, so it is ignored."""
-        rules = msgspec.structs.replace(recommender.rules, in_stock=False)
-        return cls(name, exam, recommender.rank(exam.query, k, rules).items, k)
+        return cls(name, exam, recommender.rank(exam.query, k, in_stock=False).items, k)
 
     @cached_property
     def hits(self) -> Bools:
@@ -72,7 +70,7 @@ class Paper:
 
 def new_items(past: Dataset, width: int) -> Bools:
     """By product, whether it had no event before the cut."""
-    return np.bincount(past.histories.item, minlength=width) == 0
+    return np.logical_not(np.bincount(past.histories.item, minlength=width))
 
 
 def rating_errors(recommender: Recommender, examiner: Examiner) -> dict[str, float | None]:

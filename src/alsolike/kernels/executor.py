@@ -3,6 +3,7 @@
 Blocks depend on the data and never on the thread count, so results repeat on any machine.
 """
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -38,6 +39,12 @@ def _libraries() -> Any:
     return ThreadpoolController()
 
 
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Kept for the life of the process. A forked child has none of its parent's threads, and gets its own."""
+    return ThreadPoolExecutor(threads, "alsolike", initializer=_working.set, initargs=(True,))
+
+
 @contextmanager
 def limit_threads(threads: int | None) -> Iterator[None]:
     """Hold workers and BLAS to `threads`, and restore the earlier limits afterwards."""
@@ -55,11 +62,8 @@ def run(function: Callable[[Block], Result], blocks: Sequence[Block], label: str
     """`function` of each block, in order. Each worker gets one BLAS thread; a `label` asks for a bar."""
     if len(blocks) <= 1 or _working.get():
         return [function(block) for block in blocks]
-    with (
-        _libraries().limit(limits=1),
-        ThreadPoolExecutor(thread_count(), initializer=_working.set, initargs=(True,)) as pool,
-    ):
-        results = pool.map(function, blocks)
+    with _libraries().limit(limits=1):
+        results = _pool(thread_count(), os.getpid()).map(function, blocks)
         return list(track(results, label, len(blocks)) if label else results)
 
 

@@ -1,8 +1,9 @@
 """How kernels are compiled, and the array types they take.
 
 Kernels are serial and release the GIL, because Numba's own thread pools abort when two threads call them
-or do not survive a fork. They have no explicit signatures, which would reject read-only mapped arrays. A
-kernel calls helpers from its own file only, since the cache misses edits to any other.
+or do not survive a fork. They have no explicit signatures, which would reject read-only mapped arrays. The
+cache misses edits to a helper in another file, so the only shared helpers are in `vectors.py`: after editing
+that, delete `__pycache__`.
 """
 
 from collections.abc import Callable

@@ -22,6 +22,17 @@ class Kind(IntEnum):
 
 
 @kernel
+def worth(kind: Bytes, value: Floats, weights: Floats, low: float, high: float) -> Floats:
+    """See `Feedback.worth`."""
+    out, middle = np.empty(len(kind), np.float32), (low + high) / 2
+    for e in range(len(kind)):
+        above = min((value[e] - middle) / (high - middle), 1)
+        liking = (0.25 + 0.75 * above) * ((above >= 0) & (value[e] > 0))
+        out[e] = weights[kind[e]] * (liking if kind[e] == Kind.RATING else 1)
+    return out
+
+
+@kernel
 def settle(
     offsets: Longs, item: Ints, kind: Bytes, value: Floats, worth: Floats, owning: Bools, items: int
 ) -> tuple[Floats, Longs, Ints, Floats, Floats, Bools, int]:

@@ -7,7 +7,7 @@ from alsolike.kernels.jit import Doubles, Floats, Ints, Longs, fast_kernel
 
 @fast_kernel
 def tally(offsets: Longs, item: Ints, worth: Floats, items: int) -> Doubles:
-    """Sum `worth` by item. A row's j-th newest event on an item counts 1/j, so no one user makes a bestseller."""
+    """Sum `worth` by item. A row's j-th newest event on an item counts 1/j, so no user makes a hit."""
     totals = np.zeros(items)
     last_row, repeats = np.full(items, -1, np.int32), np.zeros(items, np.float32)
     for row in range(len(offsets) - 1):

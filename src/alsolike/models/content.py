@@ -1,4 +1,4 @@
-"""Content: score(u, i) = profile(u) · x_i, where x is an item's features and the profile sums those of u's likes.
+"""Content: score(u, i) = profile(u) · x_i, where x is an item's features and a profile sums those liked.
 
 It needs no events on i, so it finds new items.
 """
@@ -17,7 +17,7 @@ from alsolike.models.weights import ItemWeights, top_products
 PROFILE_TERMS = 100
 
 
-class Params(Settings):
+class Params(Settings, frozen=True):
     pass
 
 

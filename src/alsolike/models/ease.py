@@ -23,7 +23,7 @@ from alsolike.models.protocol import Allowed, Settings
 from alsolike.progress import notice
 
 
-class Params(Settings):
+class Params(Settings, frozen=True):
     regularization: Annotated[float, msgspec.Meta(gt=0)] | None = None  # from the data unless given
     max_items: Annotated[int, msgspec.Meta(ge=1)] = 15_000  # 0.9 GB; time grows with the cube
 
@@ -41,7 +41,7 @@ class Ease:
         def block(span: tuple[int, int]) -> Floats:
             asked = items.span(*span)
             place = self.place[asked.columns]
-            scores = dense.combine_rows(*likes.span(*span).arrays, self.weights)
+            scores = self._scores(likes.span(*span))
             return np.where(place >= 0, scores[asked.rows, place], np.float32(0))
 
         likes = _among(query.tastes.likes, self.place, len(self.kept))
@@ -55,9 +55,12 @@ class Ease:
         shaped = self.weights.shape == (size, size) and self.place.shape == (items,)
         return shaped and within(self.kept, items) and within(self.place + 1, size + 1)
 
+    def _scores(self, likes: Sparse) -> Floats:
+        return dense.combine_rows(likes.offsets, likes.columns, likes.values, self.weights)
+
     def _best(self, profiles: Sparse, allowed: Allowed, k: int) -> Sparse:
         def block(span: tuple[int, int]) -> Sparse:
-            scores = dense.combine_rows(*likes.span(*span).arrays, self.weights)
+            scores = self._scores(likes.span(*span))
             best = best_of(scores, Allowed(allowed.items[self.kept], barred.span(*span)), k)
             return Sparse(best.offsets, self.kept[best.columns], best.values, len(self.place))
 
@@ -69,7 +72,7 @@ class Ease:
 def fit(data: Dataset, params: Params) -> Ease:
     likes = data.tastes.likes
     counts = likes.column_counts()
-    wanted = np.count_nonzero(counts)
+    wanted = int(np.count_nonzero(counts))
     size = min(wanted, params.max_items, int(np.sqrt(_free_memory() / 2 / 4)))
     if size < wanted:
         cause = "max_items" if size == params.max_items else "free memory"

@@ -21,7 +21,7 @@ from alsolike.models.protocol import Allowed, Settings
 TERMS = 200  # the most common ones are kept
 
 
-class Params(Settings):
+class Params(Settings, frozen=True):
     regularization: Annotated[float, msgspec.Meta(gt=0)] = 1.0
 
 
@@ -54,11 +54,11 @@ class Linear:
         x = self.features.vectors
         if not self.rated:
             likes = query.tastes.likes
-            w = likes.to_scipy() @ self._projection
+            w = np.asarray(likes.to_scipy() @ self._projection)
             return np.column_stack([w, likes.row_sums() / len(x) - w @ x.mean(axis=0)]).astype(np.float32)
         ratings = query.tastes.ratings
         fitted = np.zeros((len(query), x.shape[1] + 1), np.float32)
-        for row in np.flatnonzero(ratings.lengths):
+        for row in np.flatnonzero(ratings.lengths).tolist():
             own = ratings.span(row, row + 1)
             w = own.values @ _projection(x[own.columns], self.regularization)
             fitted[row] = *w, own.values.mean() - w @ x[own.columns].mean(axis=0)
@@ -75,7 +75,7 @@ class Linear:
 
 
 def _projection(features: Floats, regularization: float) -> Doubles:
-    """P such that w = y·P. With centred X, P = X(XᵀX + λI)⁻¹ = (XXᵀ + λI)⁻¹X: the smaller system is solved."""
+    """P with w = y·P. For centred X it is X(XᵀX + λI)⁻¹ = (XXᵀ + λI)⁻¹X: the smaller one is solved."""
     x = features - features.mean(axis=0, dtype=np.float64)
     rows, width = x.shape
     if rows < width:

@@ -1,6 +1,7 @@
 """Bestsellers: score(i) = Σ worth · 2^(−age / half_life), over the events on i."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated
 
 import msgspec
@@ -11,14 +12,14 @@ from alsolike.data.query import Query
 from alsolike.data.sparse import Sparse
 from alsolike.kernels.jit import Doubles, Floats, Ints
 from alsolike.kernels.tally import tally
-from alsolike.models.factors import best_of
+from alsolike.models.factors import first_of
 from alsolike.models.protocol import Allowed, Settings
 
 DAY = 86_400
 ENOUGH = 4_000  # events that a half-life must span, lest a quiet shop's list be noise
 
 
-class Params(Settings):
+class Params(Settings, frozen=True):
     half_life: Annotated[float, msgspec.Meta(gt=0)] | None = None  # days; from the data unless given
 
 
@@ -29,16 +30,21 @@ class Chart:
     scores: Floats
 
     def candidates(self, query: Query, allowed: Allowed, k: int) -> Sparse:
-        return best_of(self.scores, allowed, k)
+        return first_of(self._ranking, allowed, k)
 
     def score(self, query: Query, items: Sparse) -> Floats:
         return self.scores[items.columns]
 
     def similar(self, items: Ints, allowed: Allowed, k: int) -> Sparse:
-        return best_of(self.scores, allowed, k)
+        return first_of(self._ranking, allowed, k)
 
     def fits(self, items: int) -> bool:
         return self.scores.shape == (items,)
+
+    @cached_property
+    def _ranking(self) -> Sparse:
+        order = np.argsort(-self.scores, kind="stable").astype(np.int32)
+        return Sparse(np.array([0, len(order)]), order, self.scores[order], len(order))
 
 
 def fit(data: Dataset, params: Params) -> Chart:

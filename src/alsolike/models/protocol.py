@@ -28,6 +28,9 @@ class Allowed:
     def take(self, rows: Ints) -> "Allowed":
         return Allowed(self.items, self.barred.take(rows))
 
+    def without(self, more: Sparse) -> "Allowed":
+        return Allowed(self.items, self.barred.beside(more))
+
 
 class Model(Protocol):
     def candidates(self, query: Query, allowed: Allowed, k: int) -> Sparse:

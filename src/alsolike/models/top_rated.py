@@ -17,7 +17,7 @@ from alsolike.models.protocol import Settings
 M_RANGE = (1.0, 100.0)
 
 
-class Params(Settings):
+class Params(Settings, frozen=True):
     m: Annotated[float, msgspec.Meta(ge=0)] | None = None  # estimated from the data unless given
     prior: float | None = None  # the mean rating unless given
 

@@ -17,8 +17,8 @@ from alsolike.data.query import Query
 from alsolike.data.sparse import Sparse
 from alsolike.kernels.jit import Doubles, Floats, Ints, Longs
 from alsolike.kernels.neighbours import matches
-from alsolike.models.item_knn import Amount, Vote, VoteParams, Voters
 from alsolike.models.protocol import Allowed
+from alsolike.models.vote import Amount, Vote, VoteParams, Voters
 from alsolike.models.weights import ItemWeights, best_entries, top_cosines
 
 

@@ -1,49 +1,72 @@
 """Filling lists from one source after another."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from alsolike.data.sparse import Sparse
-from alsolike.kernels.jit import Bytes, Ints
+from alsolike.kernels.jit import Bytes, Floats, Ints
 from alsolike.kernels.rows import group
 from alsolike.models.protocol import Allowed
+
+# Where an entry came from: the model, the two that top it up, the model for a stranger, or a rule.
+SOURCES = ("model", "content", "popular", "profile", "pinned", "explore")
+MODEL, CONTENT, POPULAR, PROFILE, PINNED, EXPLORE = range(len(SOURCES))
 
 Offer = Callable[[Ints | None, Allowed, int], Sparse]  # the best k allowed items for some rows, or for all
 
 
 @dataclass(frozen=True)
 class Ranked:
-    """A list of products per row, best first. It may be short, and is never padded."""
+    """A list of products per row. It may be short, and is never padded."""
 
     items: Sparse
-    source: Bytes  # per entry, which of `sources` gave it
-    sources: tuple[str, ...]
+    source: Bytes  # per entry, by `SOURCES`
+    extras: Mapping[str, Floats] = field(default_factory=dict)  # further columns, per entry
+
+    @classmethod
+    def of(cls, items: Sparse, source: int) -> "Ranked":
+        return cls(items, np.full(len(items.columns), source, np.uint8))
 
     @classmethod
     def stack(cls, parts: Sequence["Ranked"]) -> "Ranked":
+        extras = {name: np.concatenate([part.extras[name] for part in parts]) for name in parts[0].extras}
         source = np.concatenate([part.source for part in parts])
-        return cls(Sparse.stack([part.items for part in parts]), source, parts[0].sources)
+        return cls(Sparse.stack([part.items for part in parts]), source, extras)
+
+    def beside(self, other: "Ranked", rows: Ints | None = None) -> "Ranked":
+        """Each row followed by that of `other`, whose rows stand for `rows` if they are given."""
+        ours, theirs = self.items, other.items
+        offsets, order = group(
+            np.append(ours.rows, theirs.rows if rows is None else rows[theirs.rows]), len(ours)
+        )
+        columns, values = np.append(ours.columns, theirs.columns), np.append(ours.values, theirs.values)
+        items = Sparse(offsets, columns[order], values[order], ours.width)
+        return Ranked(items, np.append(self.source, other.source)[order])
+
+    def row(self, row: int) -> "Ranked":
+        entries = slice(*self.items.offsets[row : row + 2])
+        extras = {name: values[entries] for name, values in self.extras.items()}
+        return Ranked(self.items.span(row, row + 1), self.source[entries], extras)
 
 
-def fill(offers: dict[str, Offer], allowed: Allowed, n: int) -> Ranked:
-    """Take `n` items from the first offer, and top up short lists from the others under the same rules."""
-    first, *others = offers.values()
-    items = first(None, allowed, n)
-    source = np.zeros(len(items.columns), np.uint8)
-    for number, offer in enumerate(others, start=1):
-        if len(items.columns) == n * len(items):
+def fill(offers: Mapping[int, Offer], allowed: Allowed, n: int, rows: Ints | None = None) -> Ranked:
+    """Take `n` items from the first offer, and top up short lists from the others under the same rules.
+
+    `allowed` has a row for each of `rows`, which are all the rows unless given.
+    """
+    (label, first), *others = offers.items()
+    ranked = Ranked.of(first(rows, allowed, n), label)
+    for label, offer in others:
+        if len(ranked.source) == n * len(ranked.items):
             break
-        short = np.flatnonzero(items.lengths < n).astype(np.int32)
-        so_far = items.take(short)
-        more = offer(short, Allowed(allowed.items, allowed.barred.take(short).beside(so_far)), n)
+        short = np.flatnonzero(ranked.items.lengths < n).astype(np.int32)
+        so_far = ranked.items.take(short)
+        more = offer(short if rows is None else rows[short], allowed.take(short).without(so_far), n)
         more = _below(so_far, more.where(more.places < (n - so_far.lengths)[more.rows]))
-        offsets, order = group(np.append(items.rows, short[more.rows]), len(items))
-        columns, values = np.append(items.columns, more.columns), np.append(items.values, more.values)
-        items = Sparse(offsets, columns[order], values[order], items.width)
-        source = np.append(source, np.full(len(more.columns), number, np.uint8))[order]
-    return Ranked(items, source, tuple(offers))
+        ranked = ranked.beside(Ranked.of(more, label), short)
+    return ranked
 
 
 def _below(head: Sparse, tail: Sparse) -> Sparse:

@@ -1,48 +1,38 @@
-"""What a list may hold."""
+"""What a shop can ask of a list."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
-import numpy as np
+from msgspec import Meta
 
-from alsolike.data.catalog import Catalog
-from alsolike.data.feedback import Kind
-from alsolike.data.query import Query
-from alsolike.data.sparse import Sparse
-from alsolike.kernels.jit import Bools
-from alsolike.models.popular import DAY
-from alsolike.models.protocol import Allowed
+Dial = Annotated[float, Meta(ge=0, le=1)]
+Objective = Literal["relevance", "five-star", "click", "purchase", "revenue", "profit", "watch-time"]
 
 
 class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    repeats: bool = False  # whether what a user has may be offered again
-    wait_days: Annotated[float, msgspec.Meta(ge=0)] = 2.0  # how soon after its purchase
+    # What may be shown.
+    repeats: bool | tuple[str, ...] = False  # whether what a user has may come again, or in which categories
+    wait_days: Annotated[float, Meta(ge=0)] = 2.0  # how soon after its purchase
+    in_stock: bool = True
     allow: tuple[str, ...] | None = None
     deny: tuple[str, ...] = ()
-    in_stock: bool = True
+    filter: str = ""  # a SQL condition on the catalogue's columns
+    # In what order.
+    caps: dict[str, Annotated[int, Meta(ge=1)]] = {}  # by column, the most items that may share a value
+    boosts: Annotated[
+        dict[str, Annotated[float, Meta(gt=0, le=1e6)]], Meta(max_length=20)
+    ] = {}  # by condition
+    pins: dict[str, Annotated[int, Meta(ge=1)]] = {}  # by item, its rank
+    diversity: Dial = 0.0
+    damping: Dial = 0.0  # of popularity
+    objective: Objective = "relevance"
+    floor: Dial = 0.5  # see `objectives`
+    explore: Annotated[int, Meta(ge=0)] = 0  # slots
+    seed: Annotated[int, Meta(ge=0)] = 0
+    page: Annotated[int, Meta(ge=1, le=100)] = 1
 
-
-def eligible(catalog: Catalog, rules: Rules, query: Query) -> Allowed:
-    items = catalog.available if rules.in_stock else catalog.offered
-    if rules.allow is not None:
-        items = items & _named(catalog, rules.allow)
-    if rules.deny:
-        items = items & ~_named(catalog, rules.deny)
-    return Allowed(items, _not_again(query, rules) if rules.repeats else query.tastes.owned)
-
-
-def _named(catalog: Catalog, names: tuple[str, ...]) -> Bools:
-    named = np.zeros(len(catalog) + 1, bool)  # unknown names land on the extra one
-    named[[catalog.number(name) for name in names]] = True
-    return named[:-1]
-
-
-def _not_again(query: Query, rules: Rules) -> Sparse:
-    """What stays barred under repeats: disliked, sent back, only just bought, or in the open basket."""
-    log, tastes, rows = query.histories, query.tastes, query.histories.rows
-    fresh = query.now[rows] - log.time < rules.wait_days * DAY
-    last_step = log.step[log.offsets[1:][rows] - 1]
-    recent = (fresh | (query.live[rows] & (log.step == last_step))) & (tastes.counted > 0)
-    recent &= (log.kind == Kind.PURCHASE) | query.feedback.browsing
-    events = Sparse(log.offsets, log.item, log.value, query.items)
-    return tastes.pairs.where(tastes.has & (tastes.pairs.values == 0)).beside(events.where(recent))
+    @property
+    def plain(self) -> bool:
+        """Whether a list is simply the best that may be shown."""
+        shaped = self.caps or self.boosts or self.pins or self.diversity or self.damping or self.explore
+        return not shaped and self.objective == "relevance"

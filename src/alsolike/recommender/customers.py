@@ -3,12 +3,14 @@
 import hmac
 import os
 import secrets
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from alsolike.data.catalog import Catalog
 from alsolike.data.dataset import Dataset
 from alsolike.data.histories import Histories
 from alsolike.data.ids import Ids
@@ -22,7 +24,7 @@ SECRET = "ALSOLIKE_SECRET"
 
 @dataclass(frozen=True)
 class Customers:
-    """E-mail addresses are held as keyed hashes. The key is in the environment or, failing that, made here."""
+    """E-mail addresses are held as keyed hashes. The key comes from the environment, or is made here."""
 
     ids: Ids
     histories: Histories
@@ -63,6 +65,31 @@ class Customers:
         if not users.str.contains(r"@|\.0+$|^\s|\s$").any():
             return users
         return pl.Series([user and self.stored_id(user) for user in users], dtype=pl.String)
+
+    def everyone(self, recent: pl.DataFrame | None) -> pl.Series:
+        """All stored ids, then those that are only in the `recent` events."""
+        fresh = self.ids.names.clear() if recent is None else Ids.of(recent["user"]).names
+        return (
+            pl.concat([self.ids.names, fresh.filter(self.rows(fresh) < 0)]) if len(fresh) else self.ids.names
+        )
+
+    @staticmethod
+    def distinct(users: Iterable[object]) -> pl.Series:
+        if not (isinstance(users, pl.Series) and users.dtype == pl.String):
+            users = pl.Series(
+                [id_text(user) for user in ([users] if isinstance(users, str) else users)], dtype=pl.String
+            )
+        return users.drop_nulls().unique(maintain_order=True)
+
+    def fresh(self, users: pl.Series, events: pl.DataFrame, catalog: Catalog) -> Histories:
+        """A row for each of `users`, with their own `events` on known items."""
+        asked = pl.DataFrame({"id": self.stored_ids(users)}).with_row_index("row")
+        events = events.with_columns(
+            id=self.stored_ids(events["user"].cast(pl.String)), product=catalog.numbers(events["item"])
+        )
+        events = events.filter(pl.col("product") >= 0).join(asked, on="id")
+        row, product = (events[name].cast(pl.Int32).to_numpy(writable=True) for name in ("row", "product"))
+        return Histories.of(events, row, product, len(users))
 
     def fits(self, items: int) -> bool:
         rows = len(self.ids)

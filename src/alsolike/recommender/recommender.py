@@ -1,12 +1,14 @@
 """The object that users train, save and ask."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -18,24 +20,32 @@ from alsolike.data.feedback import Feedback, Kind
 from alsolike.data.histories import Histories
 from alsolike.data.ids import Ids
 from alsolike.data.query import Query
+from alsolike.data.restock import STATE, restock
 from alsolike.data.sparse import Sparse
 from alsolike.errors import InputError, checked
-from alsolike.kernels.executor import run, spans
-from alsolike.kernels.jit import Doubles, Floats, Ints
+from alsolike.kernels.executor import spans
+from alsolike.kernels.jit import Bools, Doubles, Floats, Ints, Longs
 from alsolike.kernels.rows import group
 from alsolike.models.content import Content
+from alsolike.models.newcomers import Newcomers
 from alsolike.models.popular import Chart
-from alsolike.models.protocol import Allowed, Model, Rater
+from alsolike.models.protocol import Model, Rater
 from alsolike.models.top_rated import TopRated
 from alsolike.progress import notice, track
-from alsolike.ranking.lists import Offer, Ranked, fill
-from alsolike.ranking.rules import Rules, eligible
+from alsolike.ranking import reasons
+from alsolike.ranking.exploration import Exposure
+from alsolike.ranking.lists import Ranked
+from alsolike.ranking.objectives import Objectives
+from alsolike.ranking.path import QueryPath
+from alsolike.ranking.rules import Rules
+from alsolike.ranking.shelf import Shelf
 from alsolike.reading import Options
 from alsolike.recommender.customers import Customers, id_text
+from alsolike.recommender.tables import Tables
 from alsolike.recommender.verdict import Verdict
 
-BLOCK = 1_024  # rows that one worker ranks at a time
-PART = 64 * BLOCK  # rows in each table of a streamed batch
+PART = 65_536  # users in each table of a streamed batch
+NO_CART = np.empty(0, np.int32)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,10 +56,12 @@ class Recommender:
     model: Model
     bestsellers: Chart
     averages: TopRated | None  # the fallback for ratings
-    catalog: Catalog
+    catalog: Catalog  # products beyond those of `features` arrived after training
     features: Features
     customers: Customers
     feedback: Feedback
+    exposure: Exposure
+    objectives: Objectives
     now: float  # the time of the last event that it learnt from, or NaN
     rules: Rules
     verdict: Verdict | None = None
@@ -64,71 +76,74 @@ class Recommender:
         *,
         cart: Iterable[object] = (),
         recent: Any = None,
+        explain: bool = False,
         **rules: Any,
     ) -> pl.DataFrame:
         """A list for a user, a cart, both or neither. `recent` holds events newer than the model."""
-        users = None if user is None else pl.Series([id_text(user)])
-        query = self._query(self.customers.row(user))
-        if recent is not None and users is not None:
-            query = self._with_recent(query, users, self.read_recent(recent).events)
-        if len(items := self._known([cart] if isinstance(cart, str | int) else cart)):
-            kind = Kind.VIEW if self.feedback.browsing else Kind.PURCHASE
-            query = query.then(Histories.basket_of(items, np.nan, kind))
-        return self._table(self.rank(query, n, self._rules(rules)), users)
+        users, items = [] if user is None else [id_text(user)], self.in_cart(cart)
+        return self.answer(self.query(user, items, recent), self.shelf(rules), n, users, explain, items)
 
-    def recommend_many(
-        self, users: Iterable[object], n: int = 10, *, recent: Any = None, **rules: Any
-    ) -> pl.DataFrame:
-        return pl.concat(self.stream(users, n, recent=recent, **rules))
+    def recommend_many(self, users: Iterable[object], n: int = 10, **options: Any) -> pl.DataFrame:
+        return pl.concat(self.stream(users, n, **options))
 
-    def recommend_all(self, n: int = 10, *, recent: Any = None, **rules: Any) -> pl.DataFrame:
-        return pl.concat(self.stream(None, n, recent=recent, **rules))
+    def recommend_all(self, n: int = 10, **options: Any) -> pl.DataFrame:
+        return pl.concat(self.stream(None, n, **options))
 
     def stream(
-        self, users: Iterable[object] | None, n: int = 10, *, recent: Any = None, **rules: Any
+        self,
+        users: Iterable[object] | None,
+        n: int = 10,
+        *,
+        recent: Any = None,
+        explain: bool = False,
+        **rules: Any,
     ) -> Iterator[pl.DataFrame]:
         """Lists for `users`, or for all known users, as one table after another."""
-        chosen = self._rules(rules)
+        shelf = self.shelf(rules)
         events = None if recent is None else self.read_recent(recent).events
-        if users is None:
-            names = self.customers.ids.names
-            if events is not None:
-                fresh = Ids.of(events["user"]).names
-                names = pl.concat([names, fresh.filter(self.customers.rows(fresh) < 0)])
-        elif isinstance(users, pl.Series) and users.dtype == pl.String:
-            names = users.drop_nulls().unique(maintain_order=True)
-        else:
-            names = pl.Series([id_text(user) for user in users], dtype=pl.String).unique(maintain_order=True)
+        names = self.customers.everyone(events) if users is None else self.customers.distinct(users)
         parts = spans(len(names), PART)
         for start, stop in track(parts, "Writing lists", len(parts)) if len(parts) > 1 else parts:
-            query = self._query(self.customers.rows(part := names[start:stop]))
+            query = self._stored(self.customers.rows(part := names[start:stop]))
             if events is not None:
-                query = self._with_recent(query, part, events)
-            yield self._table(self.rank(query, n, chosen), part)
+                query = query.then(self.customers.fresh(part, events, self.catalog))
+            yield self.answer(query, shelf, n, part, explain)
 
-    def similar(self, item: object, n: int = 10, **rules: Any) -> pl.DataFrame:
+    def similar(self, item: object, n: int = 10, *, explain: bool = False, **rules: Any) -> pl.DataFrame:
         """Alternatives to an item."""
-        product = self.catalog.number(name := id_text(item))
+        product, shelf = self.catalog.number(name := id_text(item)), self.shelf(rules)
         if product < 0:
             raise InputError(f"The item {name!r} is unknown: it is in neither the events nor the catalogue.")
-        products = np.array([product], np.int32)
-        allowed = eligible(self.catalog, self._rules(rules), self._query(self.customers.row(None)))
+        ranked = self.path.alternatives(product, shelf, self._length(n))
+        why = reasons.alike(self.path, product, ranked, shelf) if explain else None
+        return self.tables.of(ranked, shelf, n, [], why)
 
-        def offer(model: Model) -> Offer:
-            return lambda rows, allowed, k: model.similar(products, allowed, k)
-
-        offers = {name: offer(model) for name, model in self._sources.items()}
-        itself = Sparse.singles(products, len(self.catalog))
-        return self._table(fill(offers, Allowed(allowed.items, itself), self._length(n)), None)
-
-    def top(self, n: int = 10, **rules: Any) -> pl.DataFrame:
+    def top(self, n: int = 10, **options: Any) -> pl.DataFrame:
         """The list for a visitor of whom nothing is known."""
-        return self.recommend(None, n, **rules)
+        return self.recommend(None, n, **options)
+
+    def why_not(
+        self,
+        item: object,
+        user: object = None,
+        n: int = 10,
+        *,
+        cart: Iterable[object] = (),
+        recent: Any = None,
+        **rules: Any,
+    ) -> str:
+        """The rule that keeps an item out of the list that `recommend` gives, or else its rank."""
+        query, salts = (
+            self.query(user, self.in_cart(cart), recent),
+            _salts([] if user is None else [id_text(user)]),
+        )
+        cause = reasons.why_not(self.path, query, self.shelf(rules), id_text(item), self._length(n), salts)
+        return f"{id_text(item)} {cause}."
 
     def predict(self, user: object, item: object) -> float:
         """The rating that a user would give an item."""
-        pair = pl.DataFrame({"user": [id_text(user)], "item": [id_text(item)]})
-        return float(self.predict_many(pair)["rating"][0])
+        product = np.array([self.catalog.number(id_text(item))], np.int32)
+        return float(self.rate(self.query(user), np.zeros(1, np.int32), product, np.full(1, np.nan))[0][0])
 
     def predict_many(self, pairs: Any, options: Options | None = None) -> pl.DataFrame:
         """A rating for each row of a table or file with `user`, `item` and, optionally, `timestamp`."""
@@ -138,10 +153,17 @@ class Recommender:
         times = np.full(len(table), np.nan)
         if "timestamp" in table:
             times = (table["timestamp"].dt.epoch("us") / 1e6).to_numpy()
-        query = self._query(np.append(np.int32(-1), self.customers.rows(users.names)))
+        query = self._stored(np.append(np.int32(-1), self.customers.rows(users.names)))
         rating, own = self.rate(query, row, self.catalog.numbers(table["item"]), times)
         source = pl.Series(["top-rated", self.name]).gather(own.astype(np.int32))
         return table.select("user", "item", rating=pl.Series(rating), source=source)
+
+    def with_items(self, source: Any, options: Options | None = None) -> "Recommender":
+        """With today's catalogue. A table of only stock, prices or `published` changes just its rows."""
+        items = reading.read_items(source, options or Options())
+        if len(items) and (self.catalog.numbers(items["item"]) < 0).all() and set(items.columns) <= STATE:
+            raise InputError(f"None of these items is known to the model, such as {items['item'][0]!r}.")
+        return replace(self, catalog=restock(self.catalog, items, whole=not set(items.columns) <= STATE))
 
     def read_recent(self, source: Any, options: Options | None = None) -> Dataset:
         """Read events to give as `recent`. Needed only for a file that takes options."""
@@ -152,102 +174,120 @@ class Recommender:
     def save(self, folder: str | PathLike[str]) -> None:
         storage.save(self, Path(folder))
 
-    def rank(self, query: Query, n: int, rules: Rules) -> Ranked:
-        """The query path: every list for a user or a cart, served or evaluated, is made here."""
-        n = self._length(n)
-        if len(query) > BLOCK:
-            blocks = [np.arange(*span, dtype=np.int32) for span in spans(len(query), BLOCK)]
-            return Ranked.stack(run(lambda rows: self.rank(query.take(rows), n, rules), blocks, "Ranking"))
+    # The steps of a request, for the layers above.
 
-        def offer(model: Model) -> Offer:
-            return lambda rows, allowed, k: model.candidates(
-                query if rows is None else query.take(rows), allowed, k
-            )
+    def in_cart(self, items: Iterable[object]) -> Ints:
+        if not (names := [id_text(item) for item in ([items] if isinstance(items, str | int) else items)]):
+            return NO_CART
+        numbers = {name: self.catalog.number(name) for name in names}
+        if unknown := [name for name, number in numbers.items() if number < 0]:
+            notice(f"Unknown items in the cart were passed over: {', '.join(unknown[:5])}")
+        return np.array(sorted(set(numbers.values()) - {-1}), np.int32)
 
-        offers = {name: offer(model) for name, model in self._sources.items()}
-        return fill(offers, eligible(self.catalog, rules, query), n)
+    def query(self, user: object = None, cart: Ints = NO_CART, recent: Any = None) -> Query:
+        query = self._stored(self.customers.row(user))
+        if recent is not None and user is not None:
+            events = self.read_recent(recent).events
+            query = query.then(self.customers.fresh(pl.Series([id_text(user)]), events, self.catalog))
+        kind = Kind.VIEW if self.feedback.browsing else Kind.PURCHASE
+        return query.then(Histories.basket_of(cart, np.nan, kind)) if len(cart) else query
 
-    def rate(self, query: Query, row: Ints, item: Ints, times: Doubles) -> tuple[Floats, Any]:
+    def shelf(self, changes: dict[str, Any]) -> Shelf:
+        """The catalogue under the model's rules, with some of them changed."""
+        for name in {"allow", "deny"} & changes.keys():
+            if (ids := changes[name]) is not None:
+                changes = changes | {
+                    name: [id_text(i) for i in ([ids] if isinstance(ids, str | int) else ids)]
+                }
+        rules = checked(Rules, changes, self.rules) if changes else self.rules
+        return self._shelves(msgspec.json.encode(msgspec.structs.replace(rules, seed=0, page=1))).under(rules)
+
+    def answer(
+        self,
+        query: Query,
+        shelf: Shelf,
+        n: int,
+        users: pl.Series | list[str],
+        explain: bool,
+        cart: Ints = NO_CART,
+    ) -> pl.DataFrame:
+        ranked = self.path.lists(
+            query, shelf, self._length(n), _salts(users) if shelf.rules.explore else None
+        )
+        why = None
+        if explain:
+            rows = ((query.take(np.array([row], np.int32)), ranked.row(row)) for row in range(len(query)))
+            why = [text for one, its in rows for text in reasons.reasons(self.path, one, its, shelf, cart)]
+        return self.tables.of(ranked, shelf, n, users, why)
+
+    def rank(self, query: Query, n: int, **rules: Any) -> Ranked:
+        return self.path.lists(query, self.shelf(rules), self._length(n))
+
+    def rate(self, query: Query, row: Ints, item: Ints, times: Doubles) -> tuple[Floats, Bools]:
         """Ratings of (row, item) pairs, and which of them are the model's own and not the shrunk average."""
         if self.averages is None:
             raise InputError("This model learnt from no ratings, so it cannot predict one. Use recommend.")
-        rating = np.full(len(item), np.nan, np.float32)
+        rating, learnt = np.full(len(item), np.nan, np.float32), len(self.averages.scores)
+        item = np.where(item < learnt, item, np.int32(-1))
         if isinstance(self.model, Rater):
             known = np.flatnonzero(item >= 0)
             offsets, order = group(row[known], len(query))
             pairs = known[order]
-            asked = Sparse(offsets, item[pairs], rating[pairs], len(self.catalog))
-            rating[pairs] = self.model.predict(query, asked, times[pairs])
+            asked = Sparse(offsets, item[pairs], rating[pairs], learnt)
+            rating[pairs] = self.model.predict(replace(query, items=learnt), asked, times[pairs])
         own = ~np.isnan(rating)
         return np.where(
             own, rating, np.append(self.averages.scores, np.float32(self.averages.prior))[item]
         ), own
 
     @cached_property
-    def _sources(self) -> dict[str, Model]:
-        """The model, then what tops up its lists."""
-        sources: dict[str, Model] = {self.name: self.model}
-        if self.features.columns:
-            sources.setdefault("content", Content(self.features.matrix))
-        sources.setdefault("popular", self.bestsellers)
-        return sources
+    def path(self) -> QueryPath:
+        model, vectors, sellers = self.model, self.features.matrix, self.bestsellers
+        if new := len(self.catalog) - len(vectors):
+            arrivals = self.features.transform(self.catalog.faces.tail(new))
+            everything = Sparse.stack([vectors, arrivals])
+            model = (
+                Content(everything) if isinstance(model, Content) else Newcomers.of(model, vectors, arrivals)
+            )
+            vectors, sellers = everything, Chart(np.pad(sellers.scores, (0, new)))
+        content = Content(vectors) if self.features.columns else None
+        return QueryPath(model, content, sellers, self.exposure.widened(len(self.catalog)), self.objectives)
+
+    @cached_property
+    def tables(self) -> Tables:
+        return Tables(self.catalog, self.name)
+
+    @cached_property
+    def _shelves(self) -> Callable[[bytes], Shelf]:
+        catalog = self.catalog  # not `self`: a cycle would keep a replaced model in memory
+        return lru_cache(32)(lambda rules: Shelf(catalog, msgspec.json.decode(rules, type=Rules)))
 
     def _length(self, n: int) -> int:
         if n < 1:
             raise InputError(f"n must be at least 1, not {n}.")
         return min(n, len(self.catalog))
 
-    def _rules(self, changes: dict[str, Any]) -> Rules:
-        return checked(Rules, changes, self.rules) if changes else self.rules
-
-    def _known(self, items: Iterable[object]) -> Ints:
-        numbers = {name: self.catalog.number(name) for name in map(id_text, items)}
-        if unknown := [name for name, number in numbers.items() if number < 0]:
-            notice(f"Unknown items in the cart were passed over: {', '.join(unknown[:5])}")
-        return np.array(sorted(set(numbers.values()) - {-1}), np.int32)
-
-    def _query(self, rows: Ints) -> Query:
+    def _stored(self, rows: Ints) -> Query:
         histories, traits = self.customers.histories.take(rows), self.customers.traits.take(rows)
         now, live = np.full(len(rows), self.now), np.zeros(len(rows), bool)
         return Query(histories, now, live, traits, self.feedback, len(self.catalog))
 
-    def _with_recent(self, query: Query, users: pl.Series, events: pl.DataFrame) -> Query:
-        """Add to each user's history those of their `events` that it does not hold already."""
-        asked = pl.DataFrame({"id": self.customers.stored_ids(users)}).with_row_index("row")
-        events = events.with_columns(
-            id=self.customers.stored_ids(events["user"].cast(pl.String)),
-            product=self.catalog.numbers(events["item"]),
-        )
-        events = events.filter(pl.col("product") >= 0).join(asked, on="id")
-        row, product = events["row"].cast(pl.Int32).to_numpy(), events["product"].to_numpy()
-        return query.then(Histories.of(events, row, product, len(query)))
-
-    def _table(self, ranked: Ranked, users: pl.Series | None) -> pl.DataFrame:
-        items, faces = ranked.items, self.catalog.faces
-        shown = {"item": "item"} | ({"product": "group"} if self._has_variants else {})
-        columns = {} if users is None else {"user": users.gather(items.rows)}
-        columns["rank"] = pl.Series(items.places + 1)
-        columns |= {name: faces[source].gather(items.columns) for name, source in shown.items()}
-        columns["score"] = pl.Series(items.values)
-        columns["source"] = pl.Series(ranked.sources).gather(ranked.source)
-        if faces["title"].null_count() < len(faces):
-            columns["title"] = faces["title"].gather(items.columns)
-        return pl.DataFrame(columns)
-
-    @cached_property
-    def _has_variants(self) -> bool:
-        return bool((self.catalog.table["item"] != self.catalog.table["group"]).any())
-
 
 def load(folder: str | PathLike[str]) -> Recommender:
     """Open a saved model. Its arrays are mapped, so that processes share them."""
-    found = storage.load(Path(folder))
+    found: Recommender = storage.load(Path(folder))
     try:
-        items = len(found.catalog)
+        items = len(found.features.matrix)
         parts = (found.model, found.bestsellers, found.averages, found.features, found.customers)
-        whole = isinstance(found, Recommender) and all(part is None or part.fits(items) for part in parts)
+        whole = all(part is None or part.fits(items) for part in (*parts, found.exposure, found.objectives))
+        whole &= items <= len(found.catalog) and found.feedback.weights.shape == (len(Kind),)
     except (AttributeError, LookupError, TypeError, ValueError, pl.exceptions.PolarsError):
         whole = False
     if not whole:
         raise storage.damaged(Path(folder), "its parts do not fit together")
     return found
+
+
+def _salts(users: pl.Series | list[str]) -> Longs:
+    """So that a user's random draws are the same alone and in any batch."""
+    return np.array([zlib.crc32(reading.canonical_id(user).encode()) for user in users] or [0])

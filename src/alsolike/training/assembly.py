@@ -7,6 +7,8 @@ from alsolike.evaluation.exams import Exam
 from alsolike.evaluation.marking import Paper
 from alsolike.models import popular, top_rated
 from alsolike.models.protocol import Model
+from alsolike.ranking.exploration import Exposure
+from alsolike.ranking.objectives import Objectives
 from alsolike.ranking.rules import Rules
 from alsolike.recommender import Recommender
 from alsolike.recommender.customers import Customers
@@ -15,9 +17,19 @@ from alsolike.recommender.customers import Customers
 def assemble(name: str, model: Model, data: Dataset, rules: Rules) -> Recommender:
     bestsellers = popular.fit(data, popular.Params())
     averages = top_rated.fit(data, top_rated.Params()) if len(data.tastes.ratings.values) else None
-    customers, now = Customers.of(data), data.period[1]
     return Recommender(
-        name, model, bestsellers, averages, data.catalog, data.features, customers, data.feedback, now, rules
+        name=name,
+        model=model,
+        bestsellers=bestsellers,
+        averages=averages,
+        catalog=data.catalog,
+        features=data.features,
+        customers=Customers.of(data),
+        feedback=data.feedback,
+        exposure=Exposure.of(data),
+        objectives=Objectives(),
+        now=data.period[1],
+        rules=rules,
     )
 
 

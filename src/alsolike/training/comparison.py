@@ -51,7 +51,7 @@ def evaluate(
     chosen = checked(Rules, rules)
     with limit_threads(threads):
         parts = splits.split(data, _moment(split, "--split"), _moment(until, "--until"))
-        past, examiner = parts.past, Examiner(parts, chosen.repeats)
+        past, examiner = parts.past, Examiner(parts, bool(chosen.repeats))
         exam = examiner.exam(question) if question else examiner.main_exam()
         method = f"Lists for {exam.question}; {parts.method}"
         if "stock" in past.catalog.table:

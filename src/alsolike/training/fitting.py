@@ -23,7 +23,7 @@ def train(
     threads: int | None = None,
     **rules: Any,
 ) -> Recommender:
-    """Fit `model` on all of `data`. Other keyword arguments, such as `repeats`, become its default `Rules`."""
+    """Fit `model` on all of `data`. Other keywords, such as `repeats`, become its default `Rules`."""
     with limit_threads(threads):
         return fit(data, model, params or {}, checked(Rules, rules))
 

@@ -1,0 +1,85 @@
+"""A catalogue that has changed since a model learnt from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from alsolike.data.catalog import Catalog
+from alsolike.data.fees import is_fee
+from alsolike.data.ids import Ids
+
+STATE = {
+    "item",
+    "group",
+    "stock",
+    "price",
+    "cost",
+    "published",
+    "fee",
+    "alias",
+}  # says nothing of what an item is
+
+
+@dataclass(frozen=True)
+class Restocked(Catalog):
+    """Products keep their numbers, and new ones follow."""
+
+    order: Ids
+
+    @cached_property
+    def products(self) -> Ids:
+        return self.order
+
+    @cached_property
+    def faces(self) -> pl.DataFrame:
+        faces = Catalog(self.table).faces
+        return faces[np.argsort(self.order.numbers(faces["group"]))]
+
+
+def restock(catalog: Catalog, items: pl.DataFrame, whole: bool) -> Restocked:
+    """Lay `items` over a catalogue.
+
+    If they are the `whole` catalogue, what they lack is no longer listed, and a blank stock is untracked.
+    Otherwise a blank changes nothing, and a row that describes an item lists it. A product's id stands for
+    all of its variants. A known variant stays in its product.
+    """
+    old = catalog.table
+    spread = old.select("group", variant="item").filter(~pl.col("group").is_in(old["item"].implode()))
+    items = items.join(spread, left_on="item", right_on="group", how="left", maintain_order="left")
+    items = items.sort(
+        pl.col("variant").is_null(), maintain_order=True
+    )  # a variant's own row has the last word
+    items = items.with_columns(item=pl.coalesce("variant", "item")).drop("variant")
+    items = items.group_by("item").agg(pl.all().drop_nulls().last())
+    described = pl.any_horizontal(
+        whole, *(pl.col(name).is_not_null() for name in items.columns if name not in STATE)
+    )
+    items = items.filter(described | pl.col("item").is_in(old["item"].implode()))
+    published = pl.col("published") if "published" in items else pl.lit(None, pl.Boolean)
+    fresh = whole | ~pl.col("item").is_in(old["item"].implode())
+    items = items.with_columns(listed=pl.coalesce(published, pl.when(fresh).then(True))).drop(
+        "published", strict=False
+    )
+    items = items.cast({name: kind for name, kind in old.schema.items() if name in items}, strict=False)
+    table = old.join(items, on="item", how="full", coalesce=True, suffix=" now")
+
+    def merged(name: str) -> pl.Expr:
+        now = pl.col(f"{name} now")
+        if name == "group":
+            return pl.coalesce(name, now)
+        return (now if whole and name in ("listed", "stock") else pl.coalesce(now, name)).alias(name)
+
+    shared = [name for name in items.columns if name in old and name != "item"]
+    table = table.with_columns(map(merged, shared)).drop(f"{name} now" for name in shared)
+    table = table.with_columns(
+        pl.coalesce("group", "item"),
+        pl.coalesce("fee", is_fee(table)),
+        pl.col("listed").fill_null(False),
+        pl.col("sold").fill_null(0),
+    ).sort("item")
+    groups = Ids.of(table["group"]).names
+    return Restocked(
+        table, Ids(pl.concat([catalog.products.names, groups.filter(catalog.products.numbers(groups) < 0)]))
+    )

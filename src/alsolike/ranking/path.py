@@ -1,0 +1,144 @@
+"""The query path. Every list, served or evaluated, of whatever model, is made here.
+
+eligibility -> candidates, topped up -> objective -> pins, caps, boosts, diversity -> exploration
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from alsolike.data.query import Query
+from alsolike.data.sparse import Sparse
+from alsolike.kernels.executor import run, spans
+from alsolike.kernels.jit import Bools, Floats, Ints, Longs
+from alsolike.models.content import Content
+from alsolike.models.popular import Chart
+from alsolike.models.protocol import Allowed, Model
+from alsolike.ranking.exploration import Exposure
+from alsolike.ranking.lists import CONTENT, MODEL, POPULAR, PROFILE, Offer, Ranked, fill
+from alsolike.ranking.objectives import Objectives
+from alsolike.ranking.shaping import POOL, Composer, relevance
+from alsolike.ranking.shelf import Shelf
+
+BLOCK = 1_024  # rows that one worker ranks at a time
+
+
+@dataclass(frozen=True)
+class QueryPath:
+    model: Model
+    content: Content | None
+    bestsellers: Chart
+    exposure: Exposure
+    objectives: Objectives
+
+    @cached_property
+    def sources(self) -> dict[int, Model]:
+        """The model, then what tops up its lists."""
+        return (
+            {MODEL: self.model}
+            | ({CONTENT: self.content} if self.content else {})
+            | {POPULAR: self.bestsellers}
+        )
+
+    def lists(self, query: Query, shelf: Shelf, n: int, salts: Longs | None = None) -> Ranked:
+        """`salts` set the rows' random draws apart; they are the row numbers unless given."""
+        salts = np.arange(len(query)) if salts is None else salts
+        if len(query) > BLOCK:
+            blocks = [np.arange(*span, dtype=np.int32) for span in spans(len(query), BLOCK)]
+            return Ranked.stack(
+                run(lambda rows: self.lists(query.take(rows), shelf, n, salts[rows]), blocks, "Ranking")
+            )
+
+        def offer(model: Model) -> Offer:
+            return lambda rows, allowed, k: model.candidates(
+                query if rows is None else query.take(rows), allowed, k
+            )
+
+        offers = {source: offer(model) for source, model in self.sources.items()}
+        ranked = self._page(offers, query, shelf.allowed(query), shelf, n, salts)
+        if not isinstance(self.model, Chart) and (strangers := query.histories.lengths == 0).any():
+            label = np.where(query.traits.lengths > 0, PROFILE, POPULAR)[ranked.items.rows]
+            np.copyto(ranked.source, label, "unsafe", strangers[ranked.items.rows] & (ranked.source == MODEL))
+        return ranked
+
+    def alternatives(self, item: int, shelf: Shelf, n: int) -> Ranked:
+        items = np.array([item], np.int32)
+
+        def offer(model: Model) -> Offer:
+            return lambda rows, allowed, k: model.similar(items, allowed, k)
+
+        offers = {source: offer(model) for source, model in self.sources.items()}
+        allowed = Allowed(shelf.items, Sparse.singles(items, len(shelf.items)))
+        return self._page(
+            offers, Query.of_items(items, len(shelf.items)), allowed, shelf, n, items.astype(np.int64)
+        )
+
+    def _page(
+        self, offers: Mapping[int, Offer], query: Query, allowed: Allowed, shelf: Shelf, n: int, salts: Longs
+    ) -> Ranked:
+        """A page is made after those before it, from what they left, so pages never overlap."""
+        for page in range(1, shelf.rules.page + 1):
+            if shelf.rules.plain or not len(query):
+                ranked = fill(offers, allowed, n)
+            else:
+                ranked = self._shaped(offers, query, allowed, shelf, n, salts, page)
+            if page < shelf.rules.page:
+                allowed = allowed.without(ranked.items)
+        return ranked
+
+    def _shaped(
+        self,
+        offers: Mapping[int, Offer],
+        query: Query,
+        allowed: Allowed,
+        shelf: Shelf,
+        n: int,
+        salts: Longs,
+        page: int,
+    ) -> Ranked:
+        rules, popularity = shelf.rules, self.bestsellers.scores
+        pool = fill(offers, allowed, max(POOL, 2 * n))
+        if (boosted := shelf.boost > 1).any():  # a strong boost reaches beyond the pool
+            pool = pool.beside(
+                fill(offers, Allowed(allowed.items & boosted, allowed.barred).without(pool.items), n)
+            )
+        utility = relevance(pool.items.places)
+        if rules.objective != "relevance":
+            utility, probability = self.objectives.weigh(pool, query, shelf, n)
+            pool = replace(pool, extras={"probability": probability})
+        lean = (
+            shelf.boost * (popularity + popularity.mean() / 10 + 1e-9) ** -rules.damping
+            if rules.damping
+            else shelf.boost
+        )
+        untried = self.exposure.untried(shelf.items) if rules.explore else shelf.items
+        unbarred = Sparse.empty(1, len(lean))
+
+        def compose(row: int) -> Ranked:
+            def fetch(items: Bools, k: int) -> Ranked:
+                return fill(offers, Allowed(items, unbarred), k, np.array([row], np.int32))
+
+            free = allowed.items.copy()
+            free[allowed.barred.span(row, row + 1).columns] = False
+            composer = Composer(shelf, free, fetch, self._likeness, lean)
+            draw = partial(
+                composer.draw, self.exposure, untried, np.random.default_rng([rules.seed, salts[row], page])
+            )
+            return composer.compose(
+                pool.row(row), utility[slice(*pool.items.offsets[row : row + 2])], n, page == 1, draw
+            )
+
+        return Ranked.stack([compose(row) for row in range(len(query))])
+
+    def _likeness(self, item: int, others: Ints) -> Floats:
+        """By content where there is any, and otherwise by rank among the model's own similar items."""
+        one, width = np.array([item], np.int32), len(self.bestsellers.scores)
+        if self.content:
+            asked = Sparse(np.array([0, len(others)]), others, np.zeros(len(others), np.float32), width)
+            return np.minimum(self.content.index.at(self.content.vectors.take(one), asked), 1)
+        near = self.model.similar(one, Allowed(np.ones(width, bool), Sparse.singles(one, width)), POOL // 2)
+        likeness = np.zeros(width, np.float32)
+        likeness[near.columns] = 0.9 * relevance(near.places / 4)
+        return likeness[others]

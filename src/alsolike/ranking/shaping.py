@@ -1,0 +1,111 @@
+"""Composing one list under pins, caps, boosts, the two dials and exploration."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from alsolike.data.sparse import Sparse
+from alsolike.kernels.jit import Bools, Doubles, Floats, Ints, Longs
+from alsolike.ranking import exploration
+from alsolike.ranking.exploration import Exposure
+from alsolike.ranking.lists import EXPLORE, PINNED, Ranked
+from alsolike.ranking.shelf import Shelf
+
+POOL = 100  # the most relevant items, among which a list is composed
+
+
+def relevance(places: Longs | Doubles) -> Doubles:
+    """Scores are only ordinal, so pull comes from place: twice the pull is a quarter of the rank."""
+    return (places + 1.0) ** -0.5
+
+
+class Pick(NamedTuple):
+    item: int
+    score: float
+    source: int
+    probability: float = np.nan  # of the objective's event
+    propensity: float = 1.0  # with which it was put here, given the picks before it
+
+
+@dataclass
+class Composer:
+    """One row's list in the making."""
+
+    shelf: Shelf
+    free: Bools  # what may still be added; narrowed as the list grows
+    fetch: Callable[[Bools, int], Ranked]  # the row's most relevant among some items
+    likeness: Callable[[int, Ints], Floats]  # of one item to others, from 0 to 1
+    lean: Doubles  # by product, from boosts and damping
+    picks: list[Pick] = field(default_factory=list)
+
+    def compose(
+        self, pool: Ranked, utility: Doubles, n: int, pins: bool, explore: Callable[[], Pick | None]
+    ) -> Ranked:
+        rules = self.shelf.rules
+        ranks = self._pin(n) if pins else []
+        self._extend(pool, utility, n - min(rules.explore, n // 3))
+        while len(self.picks) < n and (pick := explore()):
+            self._take(pick)
+        self._extend(pool, utility, n)
+        picks = self.picks[len(ranks) :]
+        for rank, pick in zip(ranks, self.picks, strict=False):
+            picks.insert(rank - 1, pick)
+        item, score, source, probability, propensity = np.array(picks, np.float64).reshape(-1, 5).T
+        extras = {"propensity": propensity.astype(np.float32)} if rules.explore else {}
+        extras |= {"probability": probability.astype(np.float32)} if rules.objective != "relevance" else {}
+        items = Sparse(
+            np.array([0, len(picks)]), item.astype(np.int32), score.astype(np.float32), len(self.free)
+        )
+        return Ranked(items, source.astype(np.uint8), extras)
+
+    def draw(self, exposure: Exposure, untried: Bools, random: np.random.Generator) -> Pick | None:
+        pool = self.fetch(self.free & untried, exploration.POOL).items
+        if not len(pool.columns):
+            return None
+        chances = exposure.chances(pool.columns)
+        drawn = random.choice(len(chances), p=chances)
+        return Pick(pool.columns[drawn], pool.values[drawn], EXPLORE, propensity=chances[drawn])
+
+    def _pin(self, n: int) -> list[int]:
+        """Take the pins that the rules allow, and give their ranks. A pin breaks no rule, not even a cap."""
+        ranks: list[int] = []
+        for name, rank in sorted(self.shelf.rules.pins.items(), key=lambda pin: pin[1]):
+            item = self.shelf.catalog.number(name)
+            if item >= 0 and self.free[item] and max(rank, len(ranks) + 1) <= n:
+                self._take(
+                    Pick(item, self.fetch(np.arange(len(self.free)) == item, 1).items.values[0], PINNED)
+                )
+                ranks.append(max(rank, ranks[-1] + 1) if ranks else rank)
+        return ranks
+
+    def _extend(self, pool: Ranked, utility: Doubles, n: int) -> None:
+        """Greedily up to `n` picks. If the caps leave nothing of a pool, the next most relevant follow."""
+        while True:
+            self._choose(pool, utility, n)
+            if len(self.picks) >= n or not self.free.any():
+                return
+            pool = self.fetch(self.free, POOL)
+            utility = relevance(np.arange(len(pool.source)))
+
+    def _choose(self, pool: Ranked, utility: Doubles, n: int) -> None:
+        """Maximise (1 − d) · log pull + 2d · log(1 − likeness to the nearest pick), with diversity d."""
+        items, variety = pool.items.columns, self.shelf.rules.diversity
+        pull = (1 - 0.99 * variety) * np.log(utility * self.lean[items])
+        probability = pool.extras.get("probability", np.full(len(items), np.nan))
+        nearest, compared = np.zeros(len(items), np.float32), 0
+        while len(self.picks) < n and (free := self.free[items]).any():
+            for pick in self.picks[compared:] if variety else ():
+                nearest = np.maximum(nearest, self.likeness(pick.item, items))
+            compared = len(self.picks)
+            best = np.where(free, pull + 2 * variety * np.log(1.02 - nearest), -np.inf).argmax()
+            self._take(Pick(items[best], pool.items.values[best], pool.source[best], probability[best]))
+
+    def _take(self, pick: Pick) -> None:
+        self.picks.append(pick)
+        self.free[pick.item] = False
+        for values, most in self.shelf.caps:
+            value = values[pick.item]
+            if value and sum(values[other.item] == value for other in self.picks) >= most:
+                self.free &= values != value

@@ -1,0 +1,54 @@
+"""Ranked lists as tables, under the shop's own ids."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from alsolike.data.catalog import Catalog
+from alsolike.ranking.lists import SOURCES, Ranked
+from alsolike.ranking.shelf import Shelf
+
+
+@dataclass(frozen=True)
+class Tables:
+    catalog: Catalog
+    model: str
+
+    def of(
+        self, ranked: Ranked, shelf: Shelf, n: int, users: pl.Series | list[str], reasons: list[str] | None
+    ) -> pl.DataFrame:
+        """`users` names each row, or is an empty list for one row of nobody's."""
+        items, variants = ranked.items, shelf.variant[ranked.items.columns]
+        if isinstance(users, pl.Series):
+            columns = [users.gather(items.rows).alias("user")]
+            labels = self._labels[variants].get_columns()
+            source = pl.Series("source", self._sources).gather(ranked.source)
+        else:  # one list: for so few rows, Python's own lists are quicker than a gather
+            columns = [pl.Series("user", users * len(variants), pl.String)] if users else []
+            chosen = variants.tolist()
+            labels = [
+                pl.Series(name, [cells[v] for v in chosen], pl.String) for name, cells in self._cells.items()
+            ]
+            source = pl.Series("source", [self._sources[s] for s in ranked.source.tolist()], pl.String)
+        rank = pl.Series("rank", items.places + (1 + (shelf.rules.page - 1) * n))
+        columns += [rank, labels[0], pl.Series("score", items.values), source, *labels[1:]]
+        columns += [pl.Series(name, values, nan_to_null=True) for name, values in ranked.extras.items()]
+        return pl.DataFrame(
+            columns if reasons is None else [*columns, pl.Series("reason", reasons, pl.String)]
+        )
+
+    @cached_property
+    def _sources(self) -> tuple[str, ...]:
+        return self.model, *SOURCES[1:]
+
+    @cached_property
+    def _labels(self) -> pl.DataFrame:
+        """By variant: its id and, where the catalogue has such things, its product's id and its title."""
+        table = self.catalog.table
+        product = [pl.col("group").alias("product")] if (table["item"] != table["group"]).any() else []
+        return table.select("item", *product, *["title"] * (table["title"].null_count() < len(table)))
+
+    @cached_property
+    def _cells(self) -> dict[str, list[str | None]]:
+        return self._labels.to_dict(as_series=False)
