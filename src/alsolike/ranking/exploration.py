@@ -8,6 +8,7 @@ from alsolike.data.dataset import Dataset
 from alsolike.kernels.jit import Bools, Doubles, Ints
 from alsolike.models.popular import DAY
 
+DEFAULT_SLOTS = 1  # in each list of the service
 POOL = 30  # the untried items that suit a user best, among which one is drawn
 RARE = 0.2  # the share of the shelf that counts as rarely shown
 SHOWINGS = 20  # how many showings teach as much as one event

@@ -27,6 +27,10 @@ class Evaluation:
     verdicts: tuple[Verdict, ...]
     method: str
     counts: dict[str, int]
+    # For the first model, a row per objective that the data supports: objective, ndcg, hit_rate; revenue,
+    # profit, five_star and watch_time (of the hits, per list); price (mean shown), coverage, concentration.
+    objectives: pl.DataFrame | None = None
+    calibration: pl.DataFrame | None = None  # a row per bin of probability: predicted, observed, items
 
     def __repr__(self) -> str:
         table = self.table.select("model", "ndcg", "precision", "recall", "hit_rate", "coverage")
