@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from models.test_knn import GEAR, shop
 from planted import NOISE, ask, dataset, grid, planted, predicted, rmse
 from scipy.sparse import csr_array
+from shops import GEAR, shop
 
 from alsolike.data.sparse import Sparse
 from alsolike.errors import InputError

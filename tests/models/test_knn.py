@@ -2,41 +2,19 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.sparse import csr_array
+from shops import GEAR, shop
 
 import alsolike
-from alsolike.data.dataset import Dataset
-from alsolike.data.feedback import Kind
 from alsolike.data.query import Query
 from alsolike.data.sparse import Sparse
 from alsolike.kernels.executor import limit_threads
 from alsolike.models import item_knn, user_knn
 from alsolike.models.protocol import Allowed, Rater
+from alsolike.models.vote import Baseline
 from alsolike.models.weights import ItemWeights, top_cosines
 
-GEAR = {
-    "ana": {"tent": 5, "stove": 4, "lamp": 4, "mug": 2},
-    "bo": {"tent": 4, "stove": 5, "poles": 4, "hammock": 5},
-    "chi": {"lamp": 2, "mug": 5, "fleece": 4},
-    "dev": {"tent": 5, "stove": 4, "lamp": 3, "poles": 5},
-    "eve": {"mug": 4, "fleece": 5, "poles": 1},
-    "fay": {"tent": 4, "lamp": 5, "fleece": 2},
-}
 PLAIN = {"baselines": False, "rating_shrink": 0}
 both = pytest.mark.parametrize("module", [item_knn, user_knn])
-
-
-def shop(histories):
-    """From each user's items: a dictionary of ratings, where None is a purchase, or a list of purchases."""
-    rows = [
-        (user, item, items[item] if isinstance(items, dict) else None)
-        for user, items in histories.items()
-        for item in items
-    ]
-    events = pl.DataFrame(
-        rows, {"user": pl.Categorical, "item": pl.Categorical, "rating": pl.Float64}, orient="row"
-    )
-    kind = pl.when(pl.col("rating").is_null()).then(Kind.PURCHASE.value).otherwise(Kind.RATING.value)
-    return Dataset(events.with_columns(event=kind.cast(pl.UInt8)))
 
 
 def random_shop(rated):
@@ -159,7 +137,7 @@ def test_baselines_recover_additive_biases():
     truth = 3 + rng.uniform(-1, 1, (300, 1)) + rng.uniform(-1, 1, 300)
     row, column = (side.astype(np.int32) for side in np.nonzero(rng.random(truth.shape) < 0.5))
     ratings = Sparse.of(row, column, truth[row, column].astype(np.float32), truth.shape)
-    assert np.abs(item_knn.Baseline.of(ratings).residuals(ratings).values).max() < 0.1
+    assert np.abs(Baseline.of(ratings).residuals(ratings).values).max() < 0.1
 
 
 @pytest.mark.parametrize("max_pairs", [30_000, 60])

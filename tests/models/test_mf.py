@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from models.test_knn import GEAR, shop
 from planted import NOISE, anything, ask, dataset, planted, predicted, rmse
+from shops import GEAR, shop
 
 from alsolike.errors import InputError
 from alsolike.kernels.executor import limit_threads

@@ -10,6 +10,7 @@ import pytest
 from reading.views import available, pairs, rows
 
 from alsolike.reading import Options, inspect, read, read_items, read_profiles, read_recent, read_users
+from alsolike.training import train
 
 ORDERS = """\
 Name,Email,Financial Status,Created at,Lineitem quantity,Lineitem name,Lineitem price,Lineitem sku,\
@@ -64,6 +65,24 @@ def test_shopify_orders_meet_their_products(shopify):
     assert available(data) == {"TENT-RS", "stove", "mug", "007"}
     assert ("#2", "TENT-RS") in rows(data, "order", "item")
     assert ("cancel", "007", datetime(2024, 3, 9, 14)) in rows(data, "event", "item", "timestamp")
+
+
+@pytest.mark.parametrize("model", ["auto", "item-knn"])
+def test_shopify_files_give_lists_that_the_storefront_can_use(shopify, save, model):
+    def products(lists):
+        return sorted(lists.select("product", "item").rows())
+
+    tent, stove, mug, lamp = ("tent", "TENT-RS"), ("stove", "stove"), ("mug", "mug"), ("lamp", "007")
+    rec = train(read(shopify[0], items=shopify[1]), model)
+    assert products(rec.top()) == products(rec.recommend("bo@example.com")) == [lamp, mug, stove, tent]
+    assert products(rec.recommend("ANA@example.com")) == [mug]
+    assert products(rec.recommend("chi@example.com")) == [lamp, mug, tent]
+    assert rec.recommend(cart=["mug"])["item"][0] == "TENT-RS"
+    reviews = save(
+        "rating,reviewer_email,product_handle / 1,bo@example.com,tent / 5,bo@example.com,mug", "r.csv"
+    )
+    rec = train(read(shopify[0], reviews, items=shopify[1]), model)
+    assert products(rec.recommend("bo@example.com")) == [lamp, stove]
 
 
 def test_shopify_variants_share_their_product(shopify):

@@ -52,7 +52,8 @@ def limit_threads(threads: int | None) -> Iterator[None]:
         raise InputError(f"threads must be at least 1, not {threads}")
     token = _threads.set(threads or thread_count())
     try:
-        with _libraries().limit(limits=thread_count()):
+        earlier = max((library.num_threads for library in _libraries().lib_controllers), default=1)
+        with _libraries().limit(limits=threads or min(thread_count(), earlier)):
             yield
     finally:
         _threads.reset(token)

@@ -36,6 +36,9 @@ class Newcomers:
         """Nothing for a new item, whose content then speaks for it."""
         known = items < self.twins.width
         best = self.model.similar(items * known, self._known(allowed), max(k, DEPTH))
+        top = np.append(best.values, np.float32(0))[best.offsets[:-1]]
+        # The item itself heads its row, so that its own newcomers follow it. It is barred, and drops out.
+        best = Sparse.singles(items, best.width).with_values(top + np.abs(top) / 4).beside(best)
         return self._joined(best.where(known[best.rows]), allowed, k)
 
     def fits(self, items: int) -> bool:
@@ -71,6 +74,5 @@ class Newcomers:
         last = best.values[best.offsets[row + 1] - 1]
         item = followers.columns + np.int32(self.twins.width)
         score = (last + 0.9 * (twin - last) * followers.values**2).astype(np.float32)
-        new = Sparse.of(row, item, score, (len(best), width))
-        new = new.where(allowed.items[new.columns] & ~new.among(allowed.barred))
-        return best_entries(replace(best, width=width).beside(new), k)
+        both = replace(best, width=width).beside(Sparse.of(row, item, score, (len(best), width)))
+        return best_entries(both.where(allowed.items[both.columns] & ~both.among(allowed.barred)), k)
