@@ -4,7 +4,7 @@ eligibility -> candidates, topped up -> objective -> pins, caps, boosts, diversi
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -99,26 +99,28 @@ class QueryPath:
         page: int,
     ) -> Ranked:
         rules, popularity = shelf.rules, self.bestsellers.scores
-        pool = fill(offers, allowed, max(POOL, 2 * n))
-        if (boosted := shelf.boost > 1).any():  # a strong boost reaches beyond the pool
+        pool = fill(offers, allowed, max(POOL, 2 * n) if rules.reordered else n)
+        if rules.boosts and (boosted := shelf.boost > 1).any():  # a strong boost reaches beyond the pool
             pool = pool.beside(
                 fill(offers, Allowed(allowed.items & boosted, allowed.barred).without(pool.items), n)
             )
-        utility = relevance(pool.items.places)
         if rules.objective != "relevance":
-            utility, probability = self.objectives.weigh(pool, query, shelf, n)
-            pool = replace(pool, extras={"probability": probability})
+            pool = self.objectives.reorder(pool, query, shelf, popularity, (page - 1) * n)
+        if not rules.composed:
+            return pool.head(n)
         lean = (
             shelf.boost * (popularity + popularity.mean() / 10 + 1e-9) ** -rules.damping
             if rules.damping
             else shelf.boost
         )
-        untried = self.exposure.untried(shelf.items) if rules.explore else shelf.items
+        untried = self._untried(shelf) if rules.explore else shelf.items
         unbarred = Sparse.empty(1, len(lean))
 
         def compose(row: int) -> Ranked:
             def fetch(items: Bools, k: int) -> Ranked:
-                return fill(offers, Allowed(items, unbarred), k, np.array([row], np.int32))
+                return fill(
+                    offers, Allowed(items, unbarred), k, np.array([row], np.int32) if len(query) > 1 else None
+                )
 
             free = allowed.items.copy()
             free[allowed.barred.span(row, row + 1).columns] = False
@@ -126,11 +128,20 @@ class QueryPath:
             draw = partial(
                 composer.draw, self.exposure, untried, np.random.default_rng([rules.seed, salts[row], page])
             )
-            return composer.compose(
-                pool.row(row), utility[slice(*pool.items.offsets[row : row + 2])], n, page == 1, draw
-            )
+            return composer.compose(pool.row(row), n, page == 1, draw)
 
         return Ranked.stack([compose(row) for row in range(len(query))])
+
+    def _untried(self, shelf: Shelf) -> Bools:
+        """Kept from the last list, which most often had the same shelf."""
+        items, untried = self._last_untried[0]
+        if items is not shelf.items:
+            self._last_untried[0] = _, untried = shelf.items, self.exposure.untried(shelf.items)
+        return untried
+
+    @cached_property
+    def _last_untried(self) -> list[tuple[Bools, Bools]]:
+        return [(self.exposure.new, self.exposure.new)]
 
     def _likeness(self, item: int, others: Ints) -> Floats:
         """By content where there is any, and otherwise by rank among the model's own similar items."""

@@ -26,13 +26,24 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     diversity: Dial = 0.0
     damping: Dial = 0.0  # of popularity
     objective: Objective = "relevance"
-    floor: Dial = 0.5  # see `objectives`
+    floor: Dial = 0.5  # the share of its relevance that each place keeps under an objective
     explore: Annotated[int, Meta(ge=0)] = 0  # slots
     seed: Annotated[int, Meta(ge=0)] = 0
     page: Annotated[int, Meta(ge=1, le=100)] = 1
 
     @property
+    def reordered(self) -> bool:
+        """Whether a less relevant item can win a place from a more relevant one on its merits."""
+        return (
+            bool(self.caps or self.boosts or self.diversity or self.damping) or self.objective != "relevance"
+        )
+
+    @property
     def plain(self) -> bool:
         """Whether a list is simply the best that may be shown."""
-        shaped = self.caps or self.boosts or self.pins or self.diversity or self.damping or self.explore
-        return not shaped and self.objective == "relevance"
+        return not self.composed and self.objective == "relevance"
+
+    @property
+    def composed(self) -> bool:
+        """Whether a list must be put together item by item."""
+        return bool(self.caps or self.boosts or self.pins or self.diversity or self.damping or self.explore)

@@ -1,6 +1,6 @@
 """Composing one list under pins, caps, boosts, the two dials and exploration."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -40,15 +40,13 @@ class Composer:
     lean: Doubles  # by product, from boosts and damping
     picks: list[Pick] = field(default_factory=list)
 
-    def compose(
-        self, pool: Ranked, utility: Doubles, n: int, pins: bool, explore: Callable[[], Pick | None]
-    ) -> Ranked:
+    def compose(self, pool: Ranked, n: int, pins: bool, explore: Callable[[], Pick | None]) -> Ranked:
         rules = self.shelf.rules
         ranks = self._pin(n) if pins else []
-        self._extend(pool, utility, n - min(rules.explore, n // 3))
+        self._extend(pool, n - min(rules.explore, n // 3))
         while len(self.picks) < n and (pick := explore()):
             self._take(pick)
-        self._extend(pool, utility, n)
+        self._extend(pool, n)
         picks = self.picks[len(ranks) :]
         for rank, pick in zip(ranks, self.picks, strict=False):
             picks.insert(rank - 1, pick)
@@ -65,7 +63,7 @@ class Composer:
         if not len(pool.columns):
             return None
         chances = exposure.chances(pool.columns)
-        drawn = random.choice(len(chances), p=chances)
+        drawn = chances[:-1].cumsum().searchsorted(random.random(), "right")
         return Pick(pool.columns[drawn], pool.values[drawn], EXPLORE, propensity=chances[drawn])
 
     def _pin(self, n: int) -> list[int]:
@@ -80,27 +78,37 @@ class Composer:
                 ranks.append(max(rank, ranks[-1] + 1) if ranks else rank)
         return ranks
 
-    def _extend(self, pool: Ranked, utility: Doubles, n: int) -> None:
+    def _extend(self, pool: Ranked, n: int) -> None:
         """Greedily up to `n` picks. If the caps leave nothing of a pool, the next most relevant follow."""
-        while True:
-            self._choose(pool, utility, n)
-            if len(self.picks) >= n or not self.free.any():
-                return
+        while len(self.picks) < n and len(pool.source):
+            probability = pool.extras.get("probability", np.full(len(pool.source), np.nan))
+            columns = (pool.items.columns, pool.items.values, pool.source, probability)
+            entries = list(zip(*(column.tolist() for column in columns), strict=True))
+            for entry in self._preferences(pool.items.columns):
+                self._take(Pick(*entries[entry]))
+                if len(self.picks) == n:
+                    return
             pool = self.fetch(self.free, POOL)
-            utility = relevance(np.arange(len(pool.source)))
 
-    def _choose(self, pool: Ranked, utility: Doubles, n: int) -> None:
-        """Maximise (1 − d) · log pull + 2d · log(1 − likeness to the nearest pick), with diversity d."""
-        items, variety = pool.items.columns, self.shelf.rules.diversity
-        pull = (1 - 0.99 * variety) * np.log(utility * self.lean[items])
-        probability = pool.extras.get("probability", np.full(len(items), np.nan))
+    def _preferences(self, items: Ints) -> Iterator[int]:
+        """Again and again, the place of the best that is still free.
+
+        With diversity d, that maximises (1 − d) · log pull + 2d · log(1 − likeness to the nearest pick).
+        """
+        variety = self.shelf.rules.diversity
+        pull = np.log(relevance(np.arange(len(items))) * self.lean[items])
+        if not variety:
+            yield from (
+                place for place in np.argsort(-pull, kind="stable").tolist() if self.free[items[place]]
+            )
+            return
         nearest, compared = np.zeros(len(items), np.float32), 0
-        while len(self.picks) < n and (free := self.free[items]).any():
-            for pick in self.picks[compared:] if variety else ():
+        while (free := self.free[items]).any():
+            for pick in self.picks[compared:]:
                 nearest = np.maximum(nearest, self.likeness(pick.item, items))
             compared = len(self.picks)
-            best = np.where(free, pull + 2 * variety * np.log(1.02 - nearest), -np.inf).argmax()
-            self._take(Pick(items[best], pool.items.values[best], pool.source[best], probability[best]))
+            worth = (1 - 0.99 * variety) * pull + 2 * variety * np.log(1.02 - nearest)
+            yield int(np.where(free, worth, -np.inf).argmax())
 
     def _take(self, pick: Pick) -> None:
         self.picks.append(pick)
