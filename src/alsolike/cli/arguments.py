@@ -57,6 +57,7 @@ def parser() -> ArgumentParser:
     add("--until", metavar="DATE", help="test until just before this date")
     add("-k", type=count, default=10, help="the length of the lists (default 10)")
     add("--question", choices=["customers", "carts", "visits"], help="what to test (default: from the data)")
+    add("--report", type=Path, metavar="FILE.html", help="also write a page to hand to the shop's owner")
 
     add = command(
         "recommend", "List items for users or for a cart", _model, _list, _rules, _reading, _results

@@ -60,14 +60,18 @@ def train(args: Namespace, config: Config) -> None:
 
 
 def evaluate(args: Namespace, config: Config) -> None:
+    if args.report and not (args.report.suffix in (".html", ".htm") and args.report.parent.is_dir()):
+        raise InputError(f"Cannot write {args.report}: --report takes an .html file in a folder that exists.")
     data = alsolike.read(*args.events, **_sources(args, config))
     models = args.model or [config.train.model]
     asked = {name: getattr(args, name) for name in ("split", "until", "k", "question", "threads")}
     result = alsolike.evaluate(data, models, _params(args, config, models), **asked, **_rules(args, config))
+    if args.report:
+        result.report(args.report)
+        notice(f"Wrote the report to {args.report}.")
     if args.json or args.output:
         return _emit([result.table.with_columns(method=pl.lit(result.method))], args)
-    measures = result.table.drop("model", "verdict", *result.counts)
-    measures = measures.select(column for column in measures if column.null_count() < len(column))
+    measures = _filled(result.table.drop("model", "verdict", *result.counts))
     terminal.say(f"{result.method}.")
     terminal.say(
         ", ".join(f"{number:,} {name.replace('_', ' ')}" for name, number in result.counts.items()) + "."
@@ -77,6 +81,11 @@ def evaluate(args: Namespace, config: Config) -> None:
     )
     terminal.say()
     terminal.show(turned)
+    if result.objectives is not None:
+        terminal.show(_filled(result.objectives), f"{models[0]} by objective (gains of the hits, per list)")
+    if result.calibration is not None:
+        shares = result.calibration.select(pl.col("predicted", "observed").mul(100).round(1).cast(pl.String))
+        terminal.show(shares.transpose(include_header=True), "Its probabilities, in percent", header=False)
     terminal.say()
     for verdict in result.verdicts:
         terminal.say(str(verdict), "bold")
@@ -120,6 +129,10 @@ def top(args: Namespace, config: Config) -> None:
 def predict(args: Namespace, config: Config) -> None:
     recommender = alsolike.load(args.folder)
     _emit([recommender.predict_many(args.pairs, _options(args, config))], args)
+
+
+def _filled(table: pl.DataFrame) -> pl.DataFrame:
+    return table.select(column for column in table if column.null_count() < len(column))
 
 
 def _given(args: Namespace, names: Iterable[str]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from alsolike.data.feedback import Kind
 from alsolike.data.sparse import Sparse
 from alsolike.evaluation import metrics
 from alsolike.evaluation.exams import Exam, Examiner
-from alsolike.kernels.jit import Bools, Doubles
+from alsolike.kernels.jit import Bools, Doubles, Ints
 from alsolike.recommender import Recommender
 from alsolike.recommender.verdict import Verdict
 
@@ -30,6 +30,9 @@ class Paper:
     def of(cls, name: str, recommender: Recommender, exam: Exam, k: int) -> "Paper":
         """Today's stock says nothing of the held-out period, so it is ignored."""
         return cls(name, exam, recommender.rank(exam.query, k, in_stock=False).items, k)
+
+    def take(self, rows: Ints) -> "Paper":
+        return Paper(self.model, self.exam.take(rows), self.lists.take(rows), self.k)
 
     @cached_property
     def hits(self) -> Bools:

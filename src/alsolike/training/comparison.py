@@ -1,5 +1,6 @@
 """Models side by side with bestsellers, on events that none of them saw."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -13,6 +14,7 @@ from alsolike.errors import InputError, checked
 from alsolike.evaluation import splits
 from alsolike.evaluation.exams import QUESTIONS, Examiner
 from alsolike.evaluation.marking import Paper, new_items, rating_errors
+from alsolike.evaluation.tradeoff import reliability, trade_off
 from alsolike.kernels.executor import limit_threads
 from alsolike.models.protocol import Rater
 from alsolike.ranking.rules import Rules
@@ -27,10 +29,19 @@ class Evaluation:
     verdicts: tuple[Verdict, ...]
     method: str
     counts: dict[str, int]
+    past: Dataset  # what the models learnt from
+    papers: tuple[Paper, ...]  # the lists behind each row of the table
     # For the first model, a row per objective that the data supports: objective, ndcg, hit_rate; revenue,
     # profit, five_star and watch_time (of the hits, per list); price (mean shown), coverage, concentration.
     objectives: pl.DataFrame | None = None
     calibration: pl.DataFrame | None = None  # a row per bin of probability: predicted, observed, items
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one HTML page, for a shop's owner, that needs no other file."""
+        from alsolike.report import Findings, write_report
+
+        tables = self.table, self.objectives, self.calibration
+        write_report(Findings(self.past, self.papers, self.verdicts, *tables), path)
 
     def __repr__(self) -> str:
         table = self.table.select("model", "ndcg", "precision", "recall", "hit_rate", "coverage")
@@ -61,16 +72,18 @@ def evaluate(
         if "stock" in past.catalog.table:
             method += "; today's stock is ignored"
         baseline = best_baseline(past, chosen, exam, k)
-        rows, verdicts = [], []
+        rows, verdicts, papers, first = [], [], [], None
         for name in dict.fromkeys([models] if isinstance(models, str) else models):
-            recommender = fit(past, name, params or {}, chosen)
-            paper = Paper.of(name, recommender, exam, k)
+            recommender = fit(past, name, params or {}, chosen, calibrate=first is None)
+            first = first or recommender
+            papers.append(paper := Paper.of(name, recommender, exam, k))
             verdicts.append(verdict := paper.against(baseline, method))
             gap = {"difference": paper.ndcg - baseline.ndcg, "low": verdict.low, "high": verdict.high}
             rates = recommender.averages and isinstance(recommender.model, Rater)
             errors = rating_errors(recommender, examiner) if rates else {}
             rows.append({"model": name} | paper.summary(past) | gap | errors | {"verdict": str(verdict)})
         rows.append({"model": baseline.model} | baseline.summary(past))
+        goals = (trade_off(first, parts, exam, k), reliability(first, exam, k)) if first else (None, None)
     cold = exam.query.histories.lengths == 0
     counts = {
         "lists": len(exam),
@@ -82,7 +95,7 @@ def evaluate(
         ),
     }
     table = pl.DataFrame(rows).cast({pl.Null: pl.Float64}).with_columns(**counts)
-    return Evaluation(table, tuple(verdicts), method, counts)
+    return Evaluation(table, tuple(verdicts), method, counts, past, (*papers, baseline), *goals)
 
 
 def _moment(given: str | date | None, option: str) -> datetime | None:
