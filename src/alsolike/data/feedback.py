@@ -55,6 +55,11 @@ class Feedback:
     def liked_from(self) -> float:
         return self.low + LIKED * (self.high - self.low)
 
+    @property
+    def top_from(self) -> float:
+        """Where "five stars" begins: the top tenth of the scale."""
+        return self.high - (self.high - self.low) / 10
+
     def worth(self, kinds: Bytes, values: Floats) -> Floats:
         """What each event counts for. A rating rises from ¼ at mid-scale to 1, and is 0 below that."""
         return worth(kinds, values, self.weights, self.low, self.high)

@@ -27,12 +27,16 @@ class Exam:
     question: str
     query: Query
     answers: Sparse  # columns from `query.items` on are products that the past never heard of
+    later: Histories  # the hidden events, from which the answers come
 
     def __len__(self) -> int:
         return len(self.query)
 
     def take(self, rows: Ints) -> "Exam":
-        return Exam(self.question, self.query.take(rows), self.answers.take(rows))
+        return Exam(self.question, self.query.take(rows), self.answers.take(rows), self.later.take(rows))
+
+    def sample(self, most: int) -> "Exam":
+        return self.take(np.sort(np.random.default_rng(0).permutation(len(self))[:most]).astype(np.int32))
 
     def hits(self, lists: Sparse) -> Bools:
         """For each entry of `lists`, whether it is among its row's answers."""
@@ -135,7 +139,7 @@ class Examiner:
         answers = Sparse.of(row, item, np.ones(len(keys), np.float32), (len(query), self.width))
         if not self.repeats:
             answers = answers.where(~_among(answers, query.tastes.owned))
-        return Exam(question, query, answers).take(np.flatnonzero(answers.lengths).astype(np.int32))
+        return Exam(question, query, answers, later).take(np.flatnonzero(answers.lengths).astype(np.int32))
 
 
 def _regroup(log: Histories, part: Ints) -> tuple[Histories, Ints]:

@@ -45,6 +45,11 @@ class Ranked:
         items = Sparse(offsets, columns[order], values[order], ours.width)
         return Ranked(items, np.append(self.source, other.source)[order])
 
+    def head(self, n: int) -> "Ranked":
+        keep = self.items.places < n
+        extras = {name: values[keep] for name, values in self.extras.items()}
+        return Ranked(self.items.where(keep), self.source[keep], extras)
+
     def row(self, row: int) -> "Ranked":
         entries = slice(*self.items.offsets[row : row + 2])
         extras = {name: values[entries] for name, values in self.extras.items()}

@@ -87,6 +87,20 @@ class Shelf:
             (values.to_numpy(), most) for values, most in zip(numbered, self.rules.caps.values(), strict=True)
         ]
 
+    @cached_property
+    def prices(self) -> Doubles:
+        """By product, that of the variant shown, or NaN."""
+        return self._amounts("price")
+
+    @cached_property
+    def costs(self) -> Doubles:
+        return self._amounts("cost")
+
+    def _amounts(self, name: str) -> Doubles:
+        if name not in self.catalog.table:
+            return np.full(len(self.catalog), np.nan)
+        return self.column(name).cast(pl.Float64).to_numpy()
+
     def under(self, rules: Rules) -> "Shelf":
         """For rules that differ only in seed or page, keeping what has been worked out."""
         if rules == self.rules:

@@ -1,5 +1,6 @@
 """Putting a fitted model together with all else that a recommender needs."""
 
+import msgspec
 import numpy as np
 
 from alsolike.data.dataset import Dataset
@@ -27,7 +28,7 @@ def assemble(name: str, model: Model, data: Dataset, rules: Rules) -> Recommende
         customers=Customers.of(data),
         feedback=data.feedback,
         exposure=Exposure.of(data),
-        objectives=Objectives(),
+        objectives=Objectives.of(data),
         now=data.period[1],
         rules=rules,
     )
@@ -35,6 +36,7 @@ def assemble(name: str, model: Model, data: Dataset, rules: Rules) -> Recommende
 
 def best_baseline(past: Dataset, rules: Rules, exam: Exam, k: int) -> Paper:
     """The better of all-time and recent bestsellers. Choosing on the exam itself favours the baseline."""
+    rules = msgspec.structs.replace(rules, objective="relevance")
     half_lives = {"all-time bestsellers": np.inf, "recent bestsellers": None}
     charts = {name: popular.fit(past, popular.Params(days)) for name, days in half_lives.items()}
     papers = (

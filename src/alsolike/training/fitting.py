@@ -1,16 +1,24 @@
 """Training a model by name."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
+import msgspec
+
 from alsolike.data.dataset import Dataset
 from alsolike.errors import InputError, checked
+from alsolike.evaluation import splits
+from alsolike.evaluation.exams import Examiner
 from alsolike.kernels.executor import limit_threads
+from alsolike.ranking.objectives import Objectives
 from alsolike.ranking.rules import Rules
 from alsolike.recommender import Recommender
 from alsolike.training import auto
 from alsolike.training.assembly import assemble
+from alsolike.training.calibration import calibrated
 
 MODELS = ("auto", "popular", "top-rated", "item-knn", "user-knn", "mf", "als", "ease", "content", "linear")
 
@@ -28,11 +36,28 @@ def train(
         return fit(data, model, params or {}, checked(Rules, rules))
 
 
-def fit(data: Dataset, model: str, params: Mapping[str, Any], rules: Rules) -> Recommender:
+def fit(
+    data: Dataset, model: str, params: Mapping[str, Any], rules: Rules, calibrate: bool = False
+) -> Recommender:
+    """`auto` calibrates itself. Any other model must be fitted twice for that, so it is only when needed."""
     if not isinstance(data, Dataset):
         raise InputError("Read the events first: alsolike.train(alsolike.read(events)).")
     if model not in MODELS:
         raise InputError(f"There is no model {model!r}. Choose from: {', '.join(MODELS)}.")
+    if rules.objective != "relevance":
+        Objectives.of(data).check(rules.objective, data.catalog)
+        calibrate = True
+    plain = msgspec.structs.replace(rules, objective="relevance")
+    recommender = _fit(data, model, params, plain)
+    if calibrate and model != "auto" and recommender.objectives.supported(data.catalog):
+        with suppress(InputError):  # too few events to hold any out: the lists will say so
+            split = splits.split(data)
+            exam = Examiner(split, bool(rules.repeats)).main_exam()
+            recommender = calibrated(recommender, _fit(split.past, model, params, plain), exam)
+    return replace(recommender, rules=rules)
+
+
+def _fit(data: Dataset, model: str, params: Mapping[str, Any], rules: Rules) -> Recommender:
     if model == "auto":
         return auto.fit(data, checked(auto.Params, params), rules)
     module = import_module(f"alsolike.models.{model.replace('-', '_')}")
