@@ -4,9 +4,11 @@ import numpy as np
 import polars as pl
 import pytest
 from planted import ask, grid
+from scipy.sparse import csr_array
 from shops import GEAR, listed, read, shop, simulated, table
 
 import alsolike
+from alsolike.data.sparse import Sparse
 from alsolike.models import ease
 
 FILMS = "item,romance,action / f1,0.9,0 / f2,1.0,0.01 / f3,0.99,0 / f4,0.1,1.0 / f5,0,0.9"
@@ -101,10 +103,20 @@ def test_ease_is_the_closed_form():
     np.testing.assert_allclose(scores.reshape(expected.shape), expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("size", [1, 256, 257, 700])
+def test_the_inverse_in_panels(size):
+    rng = np.random.default_rng(size)
+    x = rng.random((300, size)) * (rng.random((300, size)) < 0.05)
+    penalty = rng.uniform(1, 5, size)
+    p = np.linalg.inv(x.T @ x + np.diag(penalty))
+    weights = ease.solve(Sparse.from_scipy(csr_array(x.T)), penalty).head(size)
+    np.testing.assert_allclose(weights, np.eye(size) - p / p.diagonal(), atol=2e-5)
+
+
 def test_ease_keeps_within_the_memory_there_is(monkeypatch, caplog):
-    monkeypatch.setattr(ease, "_free_memory", lambda: 8 * 500**2)
+    monkeypatch.setattr(ease, "_free_memory", lambda: 4 * 500**2)
     number = np.arange(200_000)
     rec = alsolike.train(alsolike.read(pl.DataFrame({"user": number // 2, "item": number})), "ease")
-    assert rec.model.weights.shape == (500, 500)
+    assert rec.model.weights.square.shape == (500, 500)
     assert "500 most popular of 200,000 items (capped by free memory)" in caplog.text
     assert len(rec.recommend(99_999)) == 10

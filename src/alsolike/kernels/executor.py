@@ -6,11 +6,11 @@ Blocks depend on the data and never on the thread count, so results repeat on an
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -59,11 +59,20 @@ def limit_threads(threads: int | None) -> Iterator[None]:
         _threads.reset(token)
 
 
+def serial_blas() -> AbstractContextManager[object]:
+    """One BLAS thread for each caller, as in any worker."""
+    return (
+        nullcontext()
+        if _working.get()
+        else cast(AbstractContextManager[object], _libraries().limit(limits=1))
+    )
+
+
 def run(function: Callable[[Block], Result], blocks: Sequence[Block], label: str = "") -> list[Result]:
     """`function` of each block, in order. Each worker gets one BLAS thread; a `label` asks for a bar."""
     if len(blocks) <= 1 or _working.get():
         return [function(block) for block in blocks]
-    with _libraries().limit(limits=1):
+    with serial_blas():
         results = _pool(thread_count(), os.getpid()).map(function, blocks)
         return list(track(results, label, len(blocks)) if label else results)
 

@@ -15,8 +15,8 @@ from alsolike.data.dataset import Dataset
 from alsolike.data.query import Query
 from alsolike.data.sparse import Sparse, within
 from alsolike.errors import InputError
-from alsolike.kernels import dense
-from alsolike.kernels.executor import balanced_spans, run, spans
+from alsolike.kernels import triangle
+from alsolike.kernels.executor import run, serial_blas, spans
 from alsolike.kernels.jit import Doubles, Floats, Ints
 from alsolike.models.factors import best_of
 from alsolike.models.protocol import Allowed, Settings
@@ -25,14 +25,34 @@ from alsolike.progress import notice
 
 class Params(Settings, frozen=True):
     regularization: Annotated[float, msgspec.Meta(gt=0)] | None = None  # from the data unless given
-    max_items: Annotated[int, msgspec.Meta(ge=1)] = 15_000  # 0.9 GB; time grows with the cube
+    max_items: Annotated[int, msgspec.Meta(ge=1)] = 20_000  # 0.8 GB; time grows with the cube
+
+
+@dataclass(frozen=True)
+class Weights:
+    """B[i, j] = unit · square[i, j] · scale[i] / scale[j]."""
+
+    square: triangle.Shorts
+    unit: float
+    scale: Floats
+
+    def times(self, rows: Sparse) -> Floats:
+        """rows · B."""
+        values = rows.values * self.scale[rows.columns] * np.float32(self.unit)
+        product = triangle.combine_rows(rows.offsets, rows.columns, values, self.square)
+        product /= self.scale
+        return product
+
+    def head(self, count: int) -> Floats:
+        """The first rows of B."""
+        return self.times(Sparse.singles(np.arange(count, dtype=np.int32), len(self.scale)))
 
 
 @dataclass(frozen=True)
 class Ease:
     kept: Ints  # the items that B covers, ascending
     place: Ints  # by item, its place in `kept`, or -1
-    weights: Floats
+    weights: Weights
 
     def candidates(self, query: Query, allowed: Allowed, k: int) -> Sparse:
         return self._best(query.tastes.likes, allowed, k)
@@ -41,7 +61,7 @@ class Ease:
         def block(span: tuple[int, int]) -> Floats:
             asked = items.span(*span)
             place = self.place[asked.columns]
-            scores = self._scores(likes.span(*span))
+            scores = self.weights.times(likes.span(*span))
             return np.where(place >= 0, scores[asked.rows, place], np.float32(0))
 
         likes = _among(query.tastes.likes, self.place, len(self.kept))
@@ -52,15 +72,13 @@ class Ease:
 
     def fits(self, items: int) -> bool:
         size = len(self.kept)
-        shaped = self.weights.shape == (size, size) and self.place.shape == (items,)
+        shapes = self.weights.square.shape, self.weights.scale.shape, self.place.shape
+        shaped = shapes == ((size, size), (size,), (items,))
         return shaped and within(self.kept, items) and within(self.place + 1, size + 1)
-
-    def _scores(self, likes: Sparse) -> Floats:
-        return dense.combine_rows(likes.offsets, likes.columns, likes.values, self.weights)
 
     def _best(self, profiles: Sparse, allowed: Allowed, k: int) -> Sparse:
         def block(span: tuple[int, int]) -> Sparse:
-            scores = self._scores(likes.span(*span))
+            scores = self.weights.times(likes.span(*span))
             best = best_of(scores, Allowed(allowed.items[self.kept], barred.span(*span)), k)
             return Sparse(best.offsets, self.kept[best.columns], best.values, len(self.place))
 
@@ -73,7 +91,7 @@ def fit(data: Dataset, params: Params) -> Ease:
     likes = data.tastes.likes
     counts = likes.column_counts()
     wanted = int(np.count_nonzero(counts))
-    size = min(wanted, params.max_items, int(np.sqrt(_free_memory() / 2 / 4)))
+    size = min(wanted, params.max_items, int(np.sqrt(_free_memory() / 2 / 2)))
     if size < wanted:
         cause = "max_items" if size == params.max_items else "free memory"
         notice(f"ease covers the {size:,} most popular of {wanted:,} items (capped by {cause}).")
@@ -84,22 +102,15 @@ def fit(data: Dataset, params: Params) -> Ease:
     return Ease(kept, place, solve(_among(likes, place, len(kept)).transposed(), penalty))
 
 
-def solve(by_item: Sparse, penalty: float | Doubles) -> Floats:
-    """B from Xᵀ, in the memory of one square float32 matrix. The penalty may differ by item."""
-    from scipy.linalg import lapack
-
-    size = len(by_item)
-    by_user, matrix = by_item.transposed(), np.zeros((size, size), np.float32)
-    blocks = balanced_spans(by_item.offsets, max(20_000, len(by_item.values) // 64))
-    run(lambda span: dense.gram_rows(by_item.arrays, by_user.arrays, *span, matrix), blocks)
-    matrix[np.diag_indices(size)] += penalty
-    # LAPACK reads by columns, so our lower triangle is its upper one.
-    factor, failed = lapack.spotrf(matrix.T, overwrite_a=True, clean=False)
-    if failed:
-        raise InputError("ease cannot be solved with so little regularization. Raise it.")
-    lapack.spotri(factor, overwrite_c=True)
-    dense.regression_weights(matrix)
-    return matrix
+def solve(by_item: Sparse, penalty: float | Doubles) -> Weights:
+    """From Xᵀ, in half the memory of one square float32 matrix. The penalty may differ by item."""
+    panels = triangle.gram(by_item.arrays, by_item.transposed().arrays, penalty)
+    try:
+        with serial_blas():
+            triangle.invert(panels)
+    except np.linalg.LinAlgError:
+        raise InputError("ease cannot be solved with so little regularization. Raise it.") from None
+    return Weights(*triangle.correlations(panels))
 
 
 def _among(rows: Sparse, place: Ints, width: int) -> Sparse:

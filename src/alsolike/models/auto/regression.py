@@ -29,7 +29,7 @@ def regress(by_item: Sparse, penalty: Doubles, related: Sparse, k: int) -> Spars
         pull[members] = 0
         guests = np.argsort(-pull, kind="stable")[: min(GUESTS, np.count_nonzero(pull))]
         inside = np.append(members, guests.astype(np.int32))
-        weights = ease.solve(by_item.take(inside), penalty[inside])[: len(members)]
+        weights = ease.solve(by_item.take(inside), penalty[inside]).head(len(members))
         anything = Allowed(np.ones(len(inside), bool), Sparse.empty(len(members), len(inside)))
         best = best_of(np.abs(weights), anything, k)
         return Sparse(best.offsets, inside[best.columns], weights[best.rows, best.columns], items)

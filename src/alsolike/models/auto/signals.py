@@ -8,7 +8,7 @@ from alsolike.data.dataset import Dataset
 from alsolike.data.query import Query
 from alsolike.data.sparse import Sparse
 from alsolike.kernels import signals as kernels
-from alsolike.kernels.dense import combine_rows
+from alsolike.kernels.triangle import combine_rows
 from alsolike.kernels.jit import Doubles, Floats, Longs
 from alsolike.models import als
 from alsolike.models.auto.links import LINKS, find_links

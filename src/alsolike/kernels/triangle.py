@@ -1,0 +1,155 @@
+"""Inverting XᵀX + λI in half the memory of its square.
+
+The lower triangle is kept as panels: each has `ROWS` rows, and the columns up to its last row's diagonal.
+"""
+
+from collections.abc import Callable
+from ctypes import CFUNCTYPE, byref, c_float, c_int, c_void_p
+from functools import cache, partial
+
+import numpy as np
+from numba.extending import get_cython_function_address
+from numpy.typing import NDArray
+
+from alsolike.kernels.executor import run, spans
+from alsolike.kernels.jit import Doubles, Floats, Ints, Longs, fast_kernel
+from alsolike.progress import track
+
+ROWS = 256
+Rows = tuple[Longs, Ints, Floats]
+Shorts = NDArray[np.int16]
+
+
+def gram(by_item: Rows, by_user: Rows, penalty: float | Doubles) -> list[Floats]:
+    """The panels of XᵀX + penalty·I, from X both ways. `by_user` must have ascending columns."""
+    size = len(by_item[0]) - 1
+    panels = [np.zeros((stop - start, stop), np.float32) for start, stop in spans(size, ROWS)]
+    run(partial(_gram_panel, by_item, by_user, np.full(size, penalty, np.float32)), panels)
+    return panels
+
+
+def invert(panels: list[Floats]) -> None:
+    """In place, into minus the inverse, by sweeping out one block of columns after another.
+
+    Nearly all the work is matrix products, a panel to a thread, so the thread count changes no digit.
+    """
+    from scipy.linalg import inv
+
+    for number, pivot in enumerate(track(panels, "Solving", len(panels))):
+        start, stop = number * ROWS, pivot.shape[1]
+        inverse = inv(pivot[:, start:], check_finite=False, assume_a="pos", lower=True)
+        swept = np.empty((panels[-1].shape[1], len(pivot)), np.float32)
+        np.concatenate([pivot.T, *(below[:, start:stop] for below in panels[number + 1 :])], out=swept)
+        run(partial(_sweep, swept, inverse, start), panels[::-1])
+
+
+def _sweep(swept: Floats, inverse: Floats, start: int, panel: Floats) -> None:
+    first, stop = panel.shape[1] - len(panel), start + len(inverse)
+    if first == start:
+        panel[:, :start], panel[:, start:] = inverse @ swept[:start].T, -inverse
+        return
+    factor = np.ascontiguousarray(swept[first : panel.shape[1]] @ inverse)
+    _subtract_product(panel, factor, swept)
+    if first > start:
+        panel[:, start:stop] = factor
+
+
+def _subtract_product(out: Floats, left: Floats, right: Floats) -> None:
+    """out −= left · rightᵀ for C-ordered arrays. NumPy would need a temporary, and SciPy holds the GIL."""
+    columns, rows, depth = (byref(c_int(size)) for size in (*out.shape[::-1], left.shape[1]))
+    a, b, c = (array.ctypes.data for array in (right, left, out))
+    _sgemm()(
+        b"T",
+        b"N",
+        columns,
+        rows,
+        depth,
+        byref(c_float(-1)),
+        a,
+        depth,
+        b,
+        depth,
+        byref(c_float(1)),
+        c,
+        columns,
+    )
+
+
+@cache
+def _sgemm() -> Callable[..., None]:
+    return CFUNCTYPE(None, *[c_void_p] * 13)(get_cython_function_address("scipy.linalg.cython_blas", "sgemm"))
+
+
+def correlations(panels: list[Floats]) -> tuple[Shorts, float, Floats]:
+    """Use up the panels of a symmetric M, for the square S, its unit and d: M = unit · d Sd off the diagonal.
+
+    Scaled by d = √|diagonal|, entries lie within ±1, and sixteen bits hold them to a part in 65,000.
+    """
+    d = np.sqrt(np.abs(np.concatenate([panel[:, -len(panel) :].diagonal() for panel in panels])))
+    unit = max(run(lambda panel: _normalise(panel, d), panels)) / np.iinfo(np.int16).max or 1.0
+    square = np.empty((len(d), len(d)), np.int16)
+    while panels:  # the square takes up memory only as the panels give it back
+        panel = panels.pop()
+        _round_into(square, panel, unit)
+    _mirror(square)
+    return square, unit, d
+
+
+@fast_kernel
+def combine_rows(offsets: Longs, columns: Ints, values: Floats, matrix: Floats | Shorts) -> Floats:
+    """Sparse rows times a dense matrix."""
+    out = np.zeros((len(offsets) - 1, matrix.shape[1]), np.float32)
+    for row in range(len(out)):
+        total = out[row]
+        for e in range(offsets[row], offsets[row + 1]):
+            source, value = matrix[columns[e]], values[e]
+            for j in range(len(total)):
+                total[j] += value * np.float32(source[j])
+    return out
+
+
+@fast_kernel
+def _gram_panel(by_item: Rows, by_user: Rows, penalty: Floats, panel: Floats) -> None:
+    item_offsets, users, item_values = by_item
+    user_offsets, items, user_values = by_user
+    for r in range(len(panel)):
+        row, i = panel[r], panel.shape[1] - len(panel) + r
+        row[i] = penalty[i]
+        for e in range(item_offsets[i], item_offsets[i + 1]):
+            value, f = item_values[e], np.uint64(user_offsets[users[e]])
+            while True:  # ends at item i itself, which this user has
+                j = np.uint32(items[f])
+                row[j] += value * user_values[f]
+                if j == i:
+                    break
+                f += np.uint64(1)
+
+
+@fast_kernel
+def _normalise(panel: Floats, d: Floats) -> float:
+    """Divide by d on both sides, clear the diagonal, and give the largest size left."""
+    largest = np.float32(0)
+    for r in range(len(panel)):
+        row, i = panel[r], panel.shape[1] - len(panel) + r
+        row[i] = 0
+        for j in range(i):
+            row[j] /= d[i] * d[j]
+        for j in range(i):
+            largest = max(largest, abs(row[j]))
+    return float(largest)
+
+
+@fast_kernel
+def _round_into(square: Shorts, panel: Floats, unit: float) -> None:
+    for r in range(len(panel)):
+        i = panel.shape[1] - len(panel) + r
+        for j in range(i + 1):
+            square[i, j] = np.int32(np.rint(panel[r, j] * np.float32(1 / unit)))
+
+
+@fast_kernel
+def _mirror(square: Shorts) -> None:
+    for top in range(0, len(square), 32):
+        for j in range(min(top + 32, len(square))):
+            for i in range(max(top, j + 1), min(top + 32, len(square))):
+                square[j, i] = square[i, j]
