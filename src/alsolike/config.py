@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import msgspec
 
 from alsolike.errors import InputError, checked
+from alsolike.experiments import Experiment, check_apart
 from alsolike.ranking.rules import Rules
 from alsolike.reading import Options
 
@@ -22,6 +23,13 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     train: Train = msgspec.field(default_factory=Train)
     rules: dict[str, Any] = {}  # only what was written, so that the rest can come from the model
     placements: dict[str, dict[str, Any]] = {}  # each has rules, and perhaps a length `n`
+    experiments: dict[str, Experiment] = {}
+
+    def experiment(self, name: str) -> Experiment:
+        if name not in self.experiments:
+            known = ", ".join(self.experiments) or "none"
+            raise InputError(f"There is no experiment {name!r}. The config has: {known}.")
+        return self.experiments[name]
 
     def placement(self, name: str | None) -> tuple[int, dict[str, Any]]:
         """The length and the rules of a placement, laid over the general rules."""
@@ -46,6 +54,11 @@ def read_config(path: Path | None) -> Config:
         checked(Rules, config.rules)
         for placement in config.placements.values():
             checked(_Placement, placement)
+        check_apart(config.experiments)
+        for experiment in config.experiments.values():
+            config.placement(experiment.placement)
+            for arm in experiment.arms.values():
+                checked(Rules, arm.rules)
     except (msgspec.DecodeError, ValueError) as error:
         raise InputError(f"{path}: {str(error).replace('$.', '')}") from error
     return config

@@ -28,8 +28,8 @@ def parser() -> ArgumentParser:
     root = ArgumentParser("alsolike", description='From a shop export to a tested "You might also like".')
     commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, *groups: Any) -> Any:
-        sub = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    def command(name: str, summary: str, *groups: Any, under: Any = commands) -> Any:
+        sub = under.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         for group in (*groups, _common):
             group(sub)
         return sub.add_argument
@@ -76,6 +76,13 @@ def parser() -> ArgumentParser:
 
     add = command("predict", "Predict a rating for each user and item in a file", _model, _reading, _results)
     add("pairs", type=Path, metavar="PAIRS", help="columns user, item and, optionally, timestamp")
+
+    actions = commands.add_parser("experiment", help="Plan an A/B test, or judge one").add_subparsers(
+        dest="action", required=True, metavar="ACTION"
+    )
+    summary = "Say how many visitors and days a test needs"
+    command("plan", summary, _events, _plan, _reading, _results, under=actions)
+    command("report", "Say which arm is better", _user_table, _reading, _results, under=actions)
     return root
 
 
@@ -141,6 +148,30 @@ def _rules(sub: ArgumentParser) -> None:
     add("--floor", type=float, metavar="0..1", help="how much relevance an objective must keep")
     add("--explore", type=int, metavar="SLOTS", help="places for new and rarely shown items")
     add("--seed", type=int, help="of the exploration")
+
+
+def _plan(sub: ArgumentParser) -> None:
+    add = sub.add_argument
+    add("--lift", type=float, metavar="SHARE", help="the smallest gain worth finding (default 0.1)")
+    add("--experiment", metavar="NAME", help="take the metric, traffic and arms from the config")
+    add("--metric", choices=["conversion", "revenue", "profit"], help="default: conversion")
+    add("--arms", type=count, metavar="N", help="of equal weight, with the control (default 2)")
+    add("--traffic", type=float, metavar="0..1", help="the share of visitors in the test (default 1)")
+    add("--power", type=float, metavar="0.5..1", help="the chance of finding the lift (default 0.8)")
+    add("--daily-visitors", type=count, metavar="N", help="for a history that has only orders")
+    add("--fixed-horizon", action="store_true", default=None, help="you will look only once, at the end")
+
+
+def _user_table(sub: ArgumentParser) -> None:
+    add = sub.add_argument_group("for a test that was run elsewhere").add_argument
+    add("--table", type=Path, metavar="FILE", help="one row per user")
+    add("--arm", metavar="COLUMN", help="which arm the user was in")
+    add("--control", metavar="VALUE", help="the arm to compare the others with")
+    add("--metric", metavar="COLUMN", help="numbers, or true and false; more is better")
+    add("--guardrail", action="append", default=[], metavar="COLUMN", help="another metric; repeatable")
+    add("--covariate", metavar="COLUMN", help="from before the test, such as earlier spend")
+    add("--split", action=Assign, metavar="ARM=WEIGHT", help="as planned, if not even; one for each arm")
+    add("--fixed-horizon", action="store_true", help="this is the only look, at a time fixed beforehand")
 
 
 def _json(sub: ArgumentParser) -> None:

@@ -131,6 +131,20 @@ def predict(args: Namespace, config: Config) -> None:
     _emit([recommender.predict_many(args.pairs, _options(args, config))], args)
 
 
+def experiment(args: Namespace, config: Config) -> None:
+    from alsolike.cli.experiment import plan, show, table_report
+
+    result = (
+        plan(alsolike.read(*args.events, **_sources(args, config)), args, config)
+        if args.action == "plan"
+        else table_report(args, _options(args, config))
+    )
+    if args.json or args.output:
+        _emit([result.table], args)
+    else:
+        show(result)
+
+
 def _filled(table: pl.DataFrame) -> pl.DataFrame:
     return table.select(column for column in table if column.null_count() < len(column))
 
