@@ -29,9 +29,7 @@ class Verdict(msgspec.Struct, frozen=True):
 
     def __str__(self) -> str:
         if self.lists < FEW_LISTS:
-            return (
-                f"Too little data to tell whether {self.model} beats bestsellers: {self.lists} lists to test."
-            )
+            return f"Too little data to tell whether {self.model} beats bestsellers ({self.lists} to test)."
         claim = {
             "better": f"{self.model} beats {self.baseline}",
             "worse": f"{self.model} is worse than {self.baseline}",
@@ -41,6 +39,7 @@ class Verdict(msgspec.Struct, frozen=True):
         scores = f"NDCG@{self.k} {self.score:.4f} against {self.baseline_score:.4f}"
         unit, form = (self.baseline_score, "+.0%") if self.baseline_score else (1, "+.4f")
         lift, low, high = (
-            format(x / unit, form) for x in (self.score - self.baseline_score, self.low, self.high)
+            format(x / unit, form)
+            for x in (self.score - self.baseline_score, max(self.low, -self.baseline_score), self.high)
         )
         return f"{claim}: {scores}, {lift} (95% interval {low} to {high}, {self.lists:,} lists)."
