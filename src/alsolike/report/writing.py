@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-import polars as pl
 from markupsafe import Markup
 
 from alsolike.errors import InputError
@@ -13,13 +12,6 @@ from alsolike.report.findings import HEAD, Findings
 from alsolike.report.pages import environment
 
 CHOSEN = "what was really chosen"
-TRADED = {
-    "revenue": "revenue",
-    "profit": "profit",
-    "five_star": "five-star hits",
-    "watch_time": "watch time",
-    "ndcg": "score",
-}
 
 
 def write_report(findings: Findings, path: str | os.PathLike[str]) -> None:
@@ -68,10 +60,15 @@ def _charts(found: Findings) -> dict[str, Markup]:
             ideal=CHOSEN,
         ),
     }
-    if found.objectives is not None and len(found.objectives) > 1:
-        changes = found.changes.filter(pl.col("objective") != "relevance")
-        series = {label: changes[name].to_list() for name, label in TRADED.items() if name in changes}
-        drawn["objectives"] = charts.bars(changes["objective"].to_list(), series, "Change", "+.0%", "score")
+    changes = [] if found.objectives is None else found.changes.to_dicts()
+    if aims := [(row, own) for row in changes if (own := row["objective"].replace("-", "_")) in row]:
+        series = {
+            "what it aims at": [row[own] for row, own in aims],
+            "score": [row["ndcg"] for row, _ in aims],
+        }
+        drawn["objectives"] = charts.bars(
+            [row["objective"] for row, _ in aims], series, "Change", "+.0%", "score"
+        )
     if found.calibration is not None and len(found.calibration):
         predicted, observed = (found.calibration[name].to_numpy() for name in ("predicted", "observed"))
         drawn["calibration"] = charts.curves(
