@@ -157,3 +157,9 @@ def test_a_winner_that_harms_a_guardrail_comes_with_a_warning():
 @pytest.mark.parametrize(("a", "b"), [([0, 0, 0, 1], [9, 9, 9, 8]), ([0] * 500, [0] * 500), ([1], [2])])
 def test_a_handful_of_users_or_no_sales_decides_nothing(a, b):
     assert report(table(a=a, b=b), "a", "y").verdict.startswith("Too early")
+
+
+def test_a_fixed_horizon_warns_of_amounts_in_uneven_arms():
+    users, weights = table(a=np.arange(900), b=np.arange(100)), {"a": 9, "b": 1}
+    notes = [report(users, "a", "y", weights=weights, fixed_horizon=fixed).notes for fixed in (True, False)]
+    assert ["too narrow" in each[-1] for each in notes] == [True, False]

@@ -125,6 +125,8 @@ def report(
     else:
         verdict = wording.verdict(table, others, control, winner)
     notes = wording.method(fixed_horizon, len(table), covariates.get(metric))
+    if fixed_horizon and max(arms["planned"]) > 1.5 * min(arms["planned"]) and users[metric].n_unique() > 2:
+        notes = (*notes, wording.UNEVEN)
     table = table.with_columns(ratio_p_value=ratio_p, verdict=pl.lit(verdict))
     return Report(verdict, winner, table, others, arms, ratio_p, notes)
 

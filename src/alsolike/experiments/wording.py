@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 WAITING = "No verdict before the end: with a fixed horizon, an early look finds false winners."
+UNEVEN = "The arms are uneven: if a few users spend far more than the rest, these intervals are too narrow."
 
 
 def verdict(table: pl.DataFrame, guardrails: pl.DataFrame, control: str, winner: str | None) -> str:
