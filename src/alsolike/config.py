@@ -18,9 +18,22 @@ class Train(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     params: dict[str, Any] = {}
 
 
+class Retrain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    arguments: list[str]  # of `alsolike train`, without -o and --store
+    hours: Annotated[float, msgspec.Meta(gt=0)] = 24
+
+
+class Serve(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    log_days: Annotated[float, msgspec.Meta(gt=0)] = 30  # how long the log of lists is kept
+    most_requests: Annotated[int, msgspec.Meta(ge=1)] = 256  # under way in a worker; more are shed
+    access_log: bool = False
+    retrain: Retrain | None = None
+
+
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     data: Options = msgspec.field(default_factory=Options)
     train: Train = msgspec.field(default_factory=Train)
+    serve: Serve = msgspec.field(default_factory=Serve)
     rules: dict[str, Any] = {}  # only what was written, so that the rest can come from the model
     placements: dict[str, dict[str, Any]] = {}  # each has rules, and perhaps a length `n`
     experiments: dict[str, Experiment] = {}

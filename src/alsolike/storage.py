@@ -1,15 +1,18 @@
 """Saved models: a folder with `manifest.json` and one subfolder of arrays and tables that it names.
 
-The manifest is a tree of the model's dataclasses. Nothing in a saved model is code, and only this
-package's own types can be built from it.
+`previous.json` names another, for the version before. A manifest is a tree of the model's dataclasses.
+Nothing in a saved model is code, and only this package's own types can be built from it.
 """
 
 import dataclasses
 import importlib
 import json
 import os
+import secrets
 import shutil
 import tempfile
+import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,32 +23,124 @@ import polars as pl
 from alsolike.errors import InputError
 
 FORMAT = 1
-MANIFEST = "manifest.json"
+MANIFEST, PREVIOUS = "manifest.json", "previous.json"
 
 
-def save(thing: Any, folder: Path) -> None:
-    """Write `thing` so that `folder` holds either all of it or, if interrupted, what it held before."""
+class DamagedError(InputError):
+    """A saved model cannot be read."""
+
+
+def save(thing: Any, folder: Path, noted: Mapping[str, Any] | None = None) -> None:
+    """Write `thing` so that `folder` holds either all of it or, if interrupted, what it held before.
+
+    What it held becomes the previous version, unless that is damaged or was held back from serving.
+    """
     check_destination(folder)
+    now = time.time()
+    version = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{secrets.token_hex(2)}"
+    _write(
+        thing, folder, MANIFEST, {"version": version, "saved": now, **(noted or {})}, _worth_keeping(folder)
+    )
+
+
+def rewrite(thing: Any, folder: Path, manifest: str) -> None:
+    """Replace the content of a version, and keep no copy of it."""
+    _write(thing, folder, manifest, notes(folder, manifest), keep=False)
+
+
+def notes(folder: Path, manifest: str = MANIFEST) -> dict[str, Any]:
+    """A version's name, when it was saved, and whatever else was noted of it."""
+    saved = (folder / manifest).stat().st_mtime
+    return {"version": "unnamed", "saved": saved} | dict(_read(folder / manifest).get("notes", {}))
+
+
+def annotate(folder: Path, manifest: str, **more: Any) -> None:
+    content = _read(folder / manifest) | {"notes": notes(folder, manifest) | more}
+    replace_file(folder / manifest, json.dumps(content, indent=1).encode())
+
+
+def swap(folder: Path) -> None:
+    """Exchange the latest version and the previous one."""
+    latest = (folder / MANIFEST).read_bytes()
+    replace_file(folder / MANIFEST, (folder / PREVIOUS).read_bytes())
+    replace_file(folder / PREVIOUS, latest)
+
+
+def discard(folder: Path, manifest: str) -> None:
+    """Drop a version, unless it is the only one."""
+    if (folder / PREVIOUS).exists():
+        (folder / PREVIOUS).replace(folder / MANIFEST) if manifest == MANIFEST else (
+            folder / PREVIOUS
+        ).unlink()
+
+
+def tidy(folder: Path) -> None:
+    """Delete the parts that no version names, and what interrupted saves left."""
+    folder = folder.resolve()
+    named = "".join(
+        path.read_text("utf-8", "replace") for path in (folder / MANIFEST, folder / PREVIOUS) if path.exists()
+    )
+    drafts = [path for path in folder.parent.iterdir() if path.name.startswith(_draft(folder))]
+    for old in drafts + [parts for parts in folder.glob("parts-*") if parts.name not in named]:
+        shutil.rmtree(old, ignore_errors=True)
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """All at once, and readable only by its owner."""
+    draft = path.with_name(f".{path.name}.new")
+    draft.touch(0o600)
+    draft.write_bytes(content)
+    _flush(draft)
+    draft.replace(path)
+
+
+def _write(thing: Any, folder: Path, manifest: str, noted: Mapping[str, Any], keep: bool) -> None:
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
-    prefix = f".{folder.name}.saving-"
-    with tempfile.TemporaryDirectory(prefix=prefix, dir=folder.parent, ignore_cleanup_errors=True) as name:
+    with tempfile.TemporaryDirectory(
+        prefix=_draft(folder), dir=folder.parent, ignore_cleanup_errors=True
+    ) as name:
         draft = Path(name)
         parts = Path(tempfile.mkdtemp(prefix="parts-", dir=draft))
-        manifest = {"format": FORMAT, "parts": parts.name, "content": _encode(thing, parts, "")}
-        (draft / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
-        for file in (*parts.iterdir(), draft / MANIFEST):
-            file.chmod(0o600)
-            with file.open("r+b") as handle:
-                os.fsync(handle)
+        content = {
+            "format": FORMAT,
+            "parts": parts.name,
+            "notes": noted,
+            "content": _encode(thing, parts, ""),
+        }
+        (draft / manifest).write_text(json.dumps(content, indent=1), encoding="utf-8")
+        for file in (*parts.iterdir(), draft / manifest):
+            _flush(file)
         if (folder / MANIFEST).exists():
             parts.rename(folder / parts.name)
-            (draft / MANIFEST).replace(folder / MANIFEST)
+            if keep:
+                replace_file(folder / PREVIOUS, (folder / MANIFEST).read_bytes())
+            (draft / manifest).replace(folder / manifest)
         else:
             draft.replace(folder)
-    outdated = [old for old in folder.glob("parts-*") if old.name != parts.name]
-    for old in outdated + [path for path in folder.parent.iterdir() if path.name.startswith(prefix)]:
-        shutil.rmtree(old, ignore_errors=True)
+    tidy(folder)
+
+
+def _worth_keeping(folder: Path) -> bool:
+    try:
+        load(folder)
+    except InputError:
+        return False
+    return not notes(folder).get("held")
+
+
+def _draft(folder: Path) -> str:
+    return f".{folder.name}.saving-"
+
+
+def _flush(file: Path) -> None:
+    file.chmod(0o600)
+    with file.open("r+b") as handle:
+        os.fsync(handle)
+
+
+def _read(manifest: Path) -> Any:
+    return json.loads(manifest.read_text(encoding="utf-8"))
 
 
 def check_destination(folder: Path) -> None:
@@ -55,13 +150,13 @@ def check_destination(folder: Path) -> None:
         raise InputError(f"{folder} exists and is not a saved model. Choose another folder.")
 
 
-def load(folder: Path) -> Any:
-    if not (folder / MANIFEST).is_file():
+def load(folder: Path, name: str = MANIFEST) -> Any:
+    if not (folder / name).is_file():
         raise InputError(
             f"There is no saved model in {folder}. Make one with: alsolike train EVENTS -o {folder}"
         )
     try:
-        manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+        manifest = _read(folder / name)
         if manifest["format"] <= FORMAT:
             return _decode(manifest["content"], folder / manifest["parts"])
     except PermissionError as error:
@@ -73,8 +168,10 @@ def load(folder: Path) -> Any:
     )
 
 
-def damaged(folder: Path, cause: str) -> InputError:
-    return InputError(f"The model in {folder} is damaged ({cause}). Restore it from a copy, or train again.")
+def damaged(folder: Path, cause: str) -> DamagedError:
+    return DamagedError(
+        f"The model in {folder} is damaged ({cause}). Restore it from a copy, or train again."
+    )
 
 
 def _encode(thing: Any, parts: Path, name: str) -> Any:

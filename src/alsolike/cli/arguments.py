@@ -49,6 +49,8 @@ def parser() -> ArgumentParser:
     add = command("train", "Learn from events, and save a model", _events, _reading, _learning, _rules, _json)
     add("--model", metavar="NAME", help=MODELS)
     add("-o", "--output", type=Path, required=True, metavar="MODEL", help="the folder to save to")
+    add("--store", nargs="?", const="", metavar="URL", help="also learn from the service's stored events")
+    add("--force", action="store_true", help="let it go live even if it is worse, or from far less data")
 
     groups = (_events, _reading, _learning, _rules, _results)
     add = command("evaluate", "Test models against bestsellers on later events", *groups)
@@ -83,7 +85,26 @@ def parser() -> ArgumentParser:
     summary = "Say how many visitors and days a test needs"
     command("plan", summary, _events, _plan, _reading, _results, under=actions)
     command("report", "Say which arm is better", _user_table, _reading, _results, under=actions)
+
+    add = command("serve", "Answer over HTTP, with live events", _model, _store)
+    add("--host", default="127.0.0.1", help="anything but loopback needs ALSOLIKE_API_KEY")
+    add("--port", type=int, default=8000)
+    add("--workers", type=count, default=1, metavar="N", help="processes (default 1)")
+    add("--items", type=Path, metavar="FILE", help="today's catalogue; read again when it changes")
+
+    add = command("forget", "Erase a user from the store and every kept model", _model, _store)
+    add("--user", required=True, metavar="ID")
+
+    command("rollback", "Go back to the model before the last training", _model)
     return root
+
+
+def _store(sub: ArgumentParser) -> None:
+    sub.add_argument(
+        "--store",
+        metavar="URL",
+        help="a SQLite file or postgresql://... (default: ALSOLIKE_STORE, or beside MODEL)",
+    )
 
 
 def _common(sub: ArgumentParser) -> None:

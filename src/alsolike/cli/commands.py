@@ -34,13 +34,16 @@ def inspect(args: Namespace, config: Config) -> None:
 
 
 def train(args: Namespace, config: Config) -> None:
+    from alsolike.cli import serving
+    from alsolike.service.learning import publish
+
     storage.check_destination(args.output)
-    data = alsolike.read(*args.events, **_sources(args, config))
+    data, notes = serving.training_data(args, _sources(args, config))
     model = args.model or config.train.model
     recommender = alsolike.train(
         data, model, _params(args, config, [model]), threads=args.threads, **_rules(args, config)
     )
-    recommender.save(args.output)
+    publish(recommender, args.output, notes, strict=args.store is not None, force=args.force)
     events, users, products, verdict = (
         len(data.events),
         len(data.users),
@@ -147,6 +150,24 @@ def experiment(args: Namespace, config: Config) -> None:
 
 def _filled(table: pl.DataFrame) -> pl.DataFrame:
     return table.select(column for column in table if column.null_count() < len(column))
+
+
+def serve(args: Namespace, config: Config) -> None:
+    from alsolike.cli import serving
+
+    serving.serve(args)
+
+
+def forget(args: Namespace, config: Config) -> None:
+    from alsolike.cli import serving
+
+    serving.forget(args)
+
+
+def rollback(args: Namespace, config: Config) -> None:
+    from alsolike.cli import serving
+
+    serving.rollback(args)
 
 
 def _given(args: Namespace, names: Iterable[str]) -> dict[str, Any]:

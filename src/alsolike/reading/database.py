@@ -25,12 +25,21 @@ def query(sql: str, source: object = None) -> Table:
         raise InputError(
             f"--sql needs a database: give a SQLite file or a postgresql:// URL, or set {VARIABLE}."
         )
-    if scheme := re.match(r"postgres(ql)?(\+\w+)?://", address):
-        return _postgres(sql, "postgresql://" + address[scheme.end() :])
-    path = re.sub(r"^sqlite3?:///?", "", address)
-    if re.search(r"://|password\s*=", path):
+    if url := postgres_url(address):
+        return _postgres(sql, postgres_settings(url))
+    if not (path := sqlite_path(address)):
         raise InputError("--sql reads SQLite and PostgreSQL. Give a file, sqlite:///FILE or postgresql://...")
-    return _sqlite(sql, Path(path).expanduser())
+    return _sqlite(sql, path)
+
+
+def postgres_url(address: str) -> str | None:
+    scheme = re.match(r"postgres(ql)?(\+\w+)?://", address)
+    return "postgresql://" + address[scheme.end() :] if scheme else None
+
+
+def sqlite_path(address: str) -> Path | None:
+    path = re.sub(r"^sqlite3?:///?", "", address)
+    return None if re.search(r"://|password\s*=", path) else Path(path).expanduser()
 
 
 def _sqlite(sql: str, path: Path) -> Table:
@@ -44,31 +53,41 @@ def _sqlite(sql: str, path: Path) -> Table:
         raise InputError(f"The query on {path.name} failed: {error}. Check --sql.") from None
 
 
-def _postgres(sql: str, url: str) -> Table:
+def postgres_settings(url: str) -> dict[str, Any]:
     try:
         import psycopg
     except ImportError:
-        raise InputError("Reading PostgreSQL needs its driver: pip install 'alsolike[postgres]'") from None
+        raise InputError("PostgreSQL needs its driver: pip install 'alsolike[postgres]'") from None
     login = re.match(r"postgresql://[^:/?]*:(.*)@", url)
     if login and re.search("[@/]", login[1]):  # the driver would take part of it for the host, and show that
         raise InputError(
             "In the database URL, write @ as %40 and / as %2F, or put the password in PGPASSWORD."
         )
     try:
-        settings: dict[str, Any] = {"connect_timeout": PATIENCE, **psycopg.conninfo.conninfo_to_dict(url)}
+        return {"connect_timeout": PATIENCE, **psycopg.conninfo.conninfo_to_dict(url)}
     except psycopg.Error:
         raise InputError(
             "The database URL is malformed. Write postgresql://USER:PASSWORD@HOST/NAME."
         ) from None
+
+
+def postgres_cause(error: Any, settings: dict[str, Any]) -> str:
+    """What went wrong, without the password."""
+    cause: str = error.diag.message_primary or str(error).partition("\n")[0]
+    password = settings.get("password")
+    return cause.replace(password, "***").replace(unquote(password), "***") if password else cause
+
+
+def _postgres(sql: str, settings: dict[str, Any]) -> Table:
+    import psycopg
+
     try:
         with psycopg.connect(**settings) as connection:
             connection.read_only = True
             with connection.cursor("alsolike") as cursor:
                 return _fetch(cursor.execute(sql), "PostgreSQL")
     except psycopg.Error as error:
-        cause = error.diag.message_primary or str(error).partition("\n")[0]
-        if password := settings.get("password"):
-            cause = cause.replace(password, "***").replace(unquote(password), "***")
+        cause = postgres_cause(error, settings)
         raise InputError(f"The PostgreSQL query failed: {cause}. Check the URL and --sql.") from None
 
 

@@ -38,9 +38,9 @@ class Customers:
         names = (Ids.of(data.users.names, profiled.names) if len(profiled) else data.users).names
         if names.str.contains("@", literal=True).any():
             key = os.environ.get(SECRET) or secrets.token_hex(32)
-            hashed = pl.Series([_hash(key, name) if "@" in name else name for name in names])
+            hashed = pl.Series([keyed_hash(key, name) if "@" in name else name for name in names])
             names, ids = names.gather(hashed.arg_sort()), Ids(hashed.sort())
-            kept = "" if os.environ.get(SECRET) else key, _hash(key, "")
+            kept = "" if os.environ.get(SECRET) else key, keyed_hash(key, "")
         elif len(names) == len(data.users) == len(data.histories):  # nothing to add, drop or reorder
             return cls(data.users, data.histories, data.traits, "", "")
         else:
@@ -59,7 +59,7 @@ class Customers:
 
     def stored_id(self, user: object) -> str:
         name = canonical_id(user)
-        return _hash(self._key, name) if self.key_check and "@" in name else name
+        return keyed_hash(self._key, name) if self.key_check and "@" in name else name
 
     def stored_ids(self, users: pl.Series) -> pl.Series:
         if not users.str.contains(r"@|\.0+$|^\s|\s$").any():
@@ -102,7 +102,7 @@ class Customers:
     @cached_property
     def _key(self) -> str:
         key = self.key or os.environ.get(SECRET, "")
-        if _hash(key, "") != self.key_check:
+        if keyed_hash(key, "") != self.key_check:
             raise InputError(
                 f"This model's e-mail addresses were hashed with {SECRET}. Set it to the same value."
             )
@@ -114,5 +114,5 @@ def id_text(value: object) -> str:
     return value if isinstance(value, str) else canonical_id(value)
 
 
-def _hash(key: str, address: str) -> str:
-    return "email-" + hmac.digest(key.encode(), address.encode(), "sha256")[:16].hex()
+def keyed_hash(key: str, name: str, prefix: str = "email-") -> str:
+    return prefix + hmac.digest(key.encode(), name.encode(), "sha256")[:16].hex()

@@ -104,7 +104,7 @@ class Recommender:
         names = self.customers.everyone(events) if users is None else self.customers.distinct(users)
         parts = spans(len(names), PART)
         for start, stop in track(parts, "Writing lists", len(parts)) if len(parts) > 1 else parts:
-            query = self._stored(self.customers.rows(part := names[start:stop]))
+            query = self.stored(self.customers.rows(part := names[start:stop]))
             if events is not None:
                 query = query.then(self.customers.fresh(part, events, self.catalog))
             yield self.answer(query, shelf, n, part, explain)
@@ -133,11 +133,11 @@ class Recommender:
         **rules: Any,
     ) -> str:
         """The rule that keeps an item out of the list that `recommend` gives, or else its rank."""
-        query, salts = (
+        query, salt = (
             self.query(user, self.in_cart(cart), recent),
-            _salts([] if user is None else [id_text(user)]),
+            salts([] if user is None else [id_text(user)]),
         )
-        cause = reasons.why_not(self.path, query, self.shelf(rules), id_text(item), self._length(n), salts)
+        cause = reasons.why_not(self.path, query, self.shelf(rules), id_text(item), self._length(n), salt)
         return f"{id_text(item)} {cause}."
 
     def predict(self, user: object, item: object) -> float:
@@ -153,7 +153,7 @@ class Recommender:
         times = np.full(len(table), np.nan)
         if "timestamp" in table:
             times = (table["timestamp"].dt.epoch("us") / 1e6).to_numpy()
-        query = self._stored(np.append(np.int32(-1), self.customers.rows(users.names)))
+        query = self.stored(np.append(np.int32(-1), self.customers.rows(users.names)))
         rating, own = self.rate(query, row, self.catalog.numbers(table["item"]), times)
         source = pl.Series(["top-rated", self.name]).gather(own.astype(np.int32))
         return table.select("user", "item", rating=pl.Series(rating), source=source)
@@ -185,7 +185,7 @@ class Recommender:
         return np.array(sorted(set(numbers.values()) - {-1}), np.int32)
 
     def query(self, user: object = None, cart: Ints = NO_CART, recent: Any = None) -> Query:
-        query = self._stored(self.customers.row(user))
+        query = self.stored(self.customers.row(user))
         if recent is not None and user is not None:
             events = self.read_recent(recent).events
             query = query.then(self.customers.fresh(pl.Series([id_text(user)]), events, self.catalog))
@@ -212,7 +212,7 @@ class Recommender:
         cart: Ints = NO_CART,
     ) -> pl.DataFrame:
         ranked = self.path.lists(
-            query, shelf, self._length(n), _salts(users) if shelf.rules.explore else None
+            query, shelf, self._length(n), salts(users) if shelf.rules.explore else None
         )
         why = None
         if explain:
@@ -267,15 +267,16 @@ class Recommender:
             raise InputError(f"n must be at least 1, not {n}.")
         return min(n, len(self.catalog))
 
-    def _stored(self, rows: Ints) -> Query:
+    def stored(self, rows: Ints) -> Query:
+        """The histories of some of `customers`; -1 gives an empty one."""
         histories, traits = self.customers.histories.take(rows), self.customers.traits.take(rows)
         now, live = np.full(len(rows), self.now), np.zeros(len(rows), bool)
         return Query(histories, now, live, traits, self.feedback, len(self.catalog))
 
 
-def load(folder: str | PathLike[str]) -> Recommender:
+def load(folder: str | PathLike[str], manifest: str = storage.MANIFEST) -> Recommender:
     """Open a saved model. Its arrays are mapped, so that processes share them."""
-    found: Recommender = storage.load(Path(folder))
+    found: Recommender = storage.load(Path(folder), manifest)
     try:
         items = len(found.features.matrix)
         parts = (found.model, found.bestsellers, found.averages, found.features, found.customers)
@@ -288,6 +289,6 @@ def load(folder: str | PathLike[str]) -> Recommender:
     return found
 
 
-def _salts(users: pl.Series | list[str]) -> Longs:
+def salts(users: Iterable[object]) -> Longs:
     """So that a user's random draws are the same alone and in any batch."""
     return np.array([zlib.crc32(reading.canonical_id(user).encode()) for user in users] or [0])

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from typing import Any
 
 import polars as pl
 
@@ -37,6 +39,19 @@ class Tables:
         return pl.DataFrame(
             columns if reasons is None else [*columns, pl.Series("reason", reasons, pl.String)]
         )
+
+    def records(self, ranked: Ranked, shelf: Shelf, n: int) -> list[list[dict[str, Any]]]:
+        """The same without Polars, for requests: each row's entries as dictionaries."""
+        items, variants = ranked.items, shelf.variant[ranked.items.columns].tolist()
+        columns = {"rank": (items.places + (1 + (shelf.rules.page - 1) * n)).tolist()}
+        columns |= {name: [cells[v] for v in variants] for name, cells in self._cells.items()}
+        columns |= {
+            "score": items.values.tolist(),
+            "source": [self._sources[s] for s in ranked.source.tolist()],
+        }
+        columns |= {name: values.tolist() for name, values in ranked.extras.items()}
+        entries = [dict(zip(columns, cells, strict=False)) for cells in zip(*columns.values(), strict=True)]
+        return [entries[start:stop] for start, stop in pairwise(items.offsets.tolist())]
 
     @cached_property
     def _sources(self) -> tuple[str, ...]:

@@ -1,0 +1,235 @@
+"""The service without HTTP: what each route does. Its coroutines belong to one event loop."""
+
+import asyncio
+import logging
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from alsolike import config, reading
+from alsolike.errors import InputError
+from alsolike.ranking.shelf import Shelf
+from alsolike.service import answers, metrics
+from alsolike.service.answers import Plan, Route, UnknownItemError
+from alsolike.service.batching import Batcher
+from alsolike.service.database import PATIENCE, StoreError
+from alsolike.service.erasure import forget
+from alsolike.service.intake import FieldError, Intake, item_changes, item_id, some
+from alsolike.service.messages import DEEPEST, Answer, Ask, Event, Pair, Prediction, Reason, Receipt
+from alsolike.service.overlay import Listing, written
+from alsolike.service.snapshot import Mirror, Snapshot
+from alsolike.service.store import DELETED, Delivery, Logged, Store
+from alsolike.service.watching import LiveModel, Watched, warm
+
+T = TypeVar("T")
+log = logging.getLogger("alsolike.service")
+
+READ_PATIENCE = 1.0  # seconds after which a list does without the store
+UNLOGGED = 50_000  # lists that may wait for the store; beyond that, the oldest are dropped
+REWRITTEN = 2**27  # bytes of SQLite that an erasure rewrites while writes wait
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The arguments of `serve`."""
+
+    model: Path
+    store: str | None = None
+    config: Path | None = None
+    items: Path | None = None
+
+
+class Service:
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.config = Watched(setup.config or config.DEFAULT, lambda: config.read_config(setup.config))
+        self.models = {setup.model: (model := LiveModel(setup.model))}  # upkeep refreshes each of them
+        self.listing = Watched(setup.items, self._read_listing) if setup.items else None
+        self.store = Store(setup.model, setup.store, model.edition.recommender.customers)
+        self.mirror = Mirror().at(self.store.recall([])[0], self.store)
+        self.outage = ""  # why the last read of the store failed
+        self.unlogged, self.showings = deque[Logged](maxlen=UNLOGGED), Counter[str]()
+        self._intake = self.config.value, Intake(self.config.value.data, self.store.secret)
+        self._lists = Batcher(self._answer, most=32)
+        self._recalls = Batcher(self._recall, most=64)
+        self._deliveries = Batcher(lambda batch: self.write(self.store.deliver, batch), most=64)
+        self._reader, self._reading = ThreadPoolExecutor(1), False
+        warm(self.snapshot(), self.store.secret)
+
+    def snapshot(self, folder: Path | None = None) -> Snapshot:
+        """As of this worker's last read of the store. See `current`."""
+        return self.models[folder or self.setup.model].snapshot(
+            self.listing and self.listing.value, self.mirror
+        )
+
+    async def current(self) -> Snapshot:
+        await self._recalls([])
+        return self.snapshot()
+
+    def plan(self, route: Route, ask: Ask) -> Plan:
+        """Which model answers, under which rules."""
+        try:
+            n, rules = self.config.value.placement(ask.placement)
+        except InputError as error:
+            raise FieldError("placement", str(error)) from None
+        return Plan(route, ask, self.intake.people(ask), self.setup.model, ask.n or n, rules | ask.rules)
+
+    async def answer(self, route: Route, ask: Ask, logged: bool = True) -> Answer:
+        """A list. One that is not `logged` counts as shown to nobody."""
+        plan = self.plan(route, ask)
+        answer = await self._lists(plan)
+        if logged:
+            self._log(plan, answer)
+        return answer
+
+    async def why_not(self, ask: Ask) -> Reason:
+        await self._recalls([plan := self.plan("recommend", ask)])
+        reason = answers.why_not(self.snapshot(plan.folder), plan, self.store.secret)
+        return Reason(item=item_id(ask.item), reason=reason)
+
+    async def predict(self, pairs: Sequence[Pair]) -> list[Prediction]:
+        await self._recalls(plans := [self.plan("recommend", Ask(user=p.user, item=p.item)) for p in pairs])
+        found = answers.ratings(self.snapshot(), plans, self.store.secret)
+        return [
+            Prediction(user=item_id(pair.user) or None, item=item_id(pair.item), rating=rating, source=source)
+            for pair, (rating, source) in zip(pairs, found, strict=True)
+        ]
+
+    async def record(self, events: Sequence[Event]) -> Receipt:
+        """Returns once all of them are on disk. If one is wrong, none is stored."""
+        delivery: Delivery = self.intake.events(events, self.snapshot().recommender)
+        new = await self._deliveries(delivery)
+        metrics.EVENTS.inc(new)
+        items, catalog = {event.item for event in delivery.events}, self.snapshot().recommender.catalog
+        if any(catalog.number(item) < 0 for item in items):
+            catalog = (await self.current()).recommender.catalog
+        unknown = [item for item in items if catalog.number(item) < 0]
+        notes = [f"Stored, but these items are unknown: {some(unknown)}."] if unknown else []
+        duplicates = len(delivery.events) - new
+        return Receipt(accepted=len(events) - duplicates, duplicates=duplicates, notes=notes)
+
+    async def update(self, items: Sequence[Mapping[str, Any]]) -> Receipt:
+        changes, notes = item_changes(items, (await self.current()).recommender.catalog)
+        await self.write(self.store.change, changes)
+        return Receipt(accepted=len(items), notes=notes)
+
+    async def delete(self, item: str) -> Receipt:
+        if (await self.current()).recommender.catalog.number(item) < 0:
+            raise UnknownItemError(item)
+        await self.write(self.store.change, {item: {DELETED: True}})
+        return Receipt(accepted=1)
+
+    async def forget(self, user: str) -> Receipt:
+        ids = await asyncio.to_thread(forget, user, self.store, list(self.models), REWRITTEN)
+        return Receipt(accepted=ids)
+
+    async def write(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Call a blocking method of the store, off the event loop."""
+        try:
+            return await asyncio.wait_for(asyncio.to_thread(function, *arguments), 1.5 * PATIENCE)
+        except TimeoutError:
+            raise StoreError("The store did not answer in time, and the write may yet happen.") from None
+
+    @property
+    def intake(self) -> Intake:
+        if self._intake[0] is not (settings := self.config.value):
+            self._intake = settings, Intake(settings.data, self.store.secret)
+        return self._intake[1]
+
+    async def _answer(self, plans: list[Plan]) -> list[Answer | Exception]:
+        await self._recalls(plans)
+        results: dict[int, Answer | Exception] = {}
+        groups: dict[object, tuple[Snapshot, Shelf, list[Plan]]] = {}
+        for plan in plans:
+            try:
+                shelf = (snapshot := self.snapshot(plan.folder)).shelf(plan.rules)
+                if (shelf.rules.page - 1) * plan.n >= DEEPEST:
+                    raise FieldError("page", f"page: lists end at rank {DEEPEST:,}.")
+                for name in plan.ask.fields:
+                    snapshot.column(name)
+                if plan.route == "similar":
+                    results[id(plan)] = answers.alternatives(snapshot, shelf, plan)
+                else:
+                    groups.setdefault((id(shelf), plan.n), (snapshot, shelf, []))[2].append(plan)
+            except Exception as error:
+                results[id(plan)] = error
+        for snapshot, shelf, group in groups.values():
+            try:
+                found = answers.personal(snapshot, shelf, group, self.store.secret)
+                results.update(zip(map(id, group), found, strict=True))
+            except Exception as error:
+                results.update(dict.fromkeys(map(id, group), error))
+        ordered = [results[id(plan)] for plan in plans]
+        if self.outage:
+            return [
+                msgspec.structs.replace(r, degraded=True) if isinstance(r, Answer) else r for r in ordered
+            ]
+        return ordered
+
+    async def _recall(self, batches: list[list[Plan]]) -> list[None]:
+        """Give plans their events and bring the mirror up to date, or note that the store is down."""
+        plans, outage = [plan for batch in batches for plan in batch], ""
+
+        def read() -> tuple[Mirror, list[Any]]:
+            try:
+                versions, found = self.store.recall(
+                    plan.people * (plan.route == "recommend") for plan in plans
+                )
+                return self.mirror.at(versions, self.store), found
+            finally:
+                self._reading = False
+
+        try:
+            if self._reading:
+                raise TimeoutError
+            self._reading = True
+            if self.store.database.remote:
+                job = asyncio.wrap_future(self._reader.submit(read))
+                self.mirror, found = await asyncio.wait_for(
+                    asyncio.shield(job), READ_PATIENCE + len(plans) / 100
+                )
+            else:  # quicker than a hand-over to a thread, and readers of SQLite wait for nobody
+                self.mirror, found = read()
+            for plan, (guests, events) in zip(plans, found, strict=True):
+                plan.guests, plan.events = guests, events
+        except (StoreError, TimeoutError) as error:
+            outage = str(error) or "The store does not answer."
+        if bool(outage) != bool(self.outage):
+            log.warning("store down" if outage else "store back", extra={"facts": {"cause": outage}})
+        self.outage = outage
+        return [None] * len(batches)
+
+    def _log(self, plan: Plan, answer: Answer) -> None:
+        entries, encode = answer.items, msgspec.json.encode
+        self.showings.update(items := [entry["item"] for entry in entries])
+        if len(self.unlogged) == UNLOGGED:
+            metrics.UNLOGGED.inc()
+        self.unlogged.append(
+            Logged(
+                answer.id,
+                time.time(),
+                plan.people[0] if plan.people else None,
+                plan.route,
+                plan.ask.placement,
+                answer.version,
+                plan.arm,
+                entries[0]["rank"] if entries else 1,
+                encode(items).decode(),
+                encode([entry["source"] for entry in entries]).decode(),
+                encode([entry.get("propensity", 1) for entry in entries]).decode(),
+            )
+        )
+
+    def _read_listing(self) -> Listing:
+        assert self.setup.items
+        when, items = written(self.setup.items), reading.read_items(self.setup.items, self.config.value.data)
+        known = self.models[self.setup.model].edition.recommender.catalog
+        if not (known.numbers(items["item"]) >= 0).any():
+            raise InputError(f"{self.setup.items} has no item that the model knows. Is it the right file?")
+        return Listing(items, when)
