@@ -103,6 +103,13 @@ class Histories:
         )
         return Tastes(counted, Sparse(offsets, item, np.log2(1 + weight), items), rating, owned, unmatched)
 
+    def totals(self, amounts: Floats | Doubles | Bools, asked: Sparse) -> Doubles:
+        """For each entry of `asked`, the sum of `amounts` over its row's events on its item."""
+        rows, items = np.append(self.rows, asked.rows), np.append(self.item, asked.columns)
+        pair = np.unique(rows.astype(np.int64) << 32 | items, return_inverse=True)[1]
+        sums = np.bincount(pair[: len(amounts)], amounts, len(pair))
+        return sums[pair[len(amounts) :]].astype(np.float64)
+
     def fits(self, items: int) -> bool:
         """Whether it is safe to hand to a kernel."""
         alike = all(column.shape == (len(self.item),) for column in self._columns)

@@ -5,7 +5,7 @@ import numpy as np
 from alsolike.data.feedback import Kind
 from alsolike.data.sparse import Sparse
 from alsolike.evaluation.exams import Exam
-from alsolike.kernels.jit import Bools, Doubles, Floats
+from alsolike.kernels.jit import Doubles
 from alsolike.ranking.objectives import Event
 
 NO_CLICK = [Kind.CANCEL.value, Kind.RETURN.value, Kind.DISLIKE.value]  # any other event implies one
@@ -16,14 +16,9 @@ def outcomes(exam: Exam, lists: Sparse) -> dict[Event, Doubles]:
     later, feedback, width = exam.later, exam.query.feedback, exam.answers.width
     kind, stands = later.kind, later.settled(feedback, width).counted > 0
     undoes = (kind == Kind.CANCEL) | (kind == Kind.RETURN)
-
-    def total(amounts: Floats | Doubles | Bools) -> Doubles:
-        matrix = Sparse(later.offsets, later.item, amounts.astype(np.float32), width).to_scipy()
-        matrix.sum_duplicates()
-        return np.array(matrix[lists.rows, lists.columns] if len(lists.columns) else [], np.float64)
-
-    return {
-        Event.PURCHASE: total(later.value * ((kind == Kind.PURCHASE) * 1.0 - undoes)).clip(0),
-        Event.CLICK: total(~np.isin(kind, NO_CLICK)),
-        Event.FIVE_STAR: total(stands & (kind == Kind.RATING) & (later.value >= feedback.top_from)),
+    amounts = {
+        Event.PURCHASE: later.value * ((kind == Kind.PURCHASE) * 1.0 - undoes),
+        Event.CLICK: ~np.isin(kind, NO_CLICK),
+        Event.FIVE_STAR: stands & (kind == Kind.RATING) & (later.value >= feedback.top_from),
     }
+    return {event: later.totals(amount, lists).clip(0) for event, amount in amounts.items()}

@@ -11,6 +11,7 @@ import polars as pl
 from alsolike.data.catalog import Catalog
 from alsolike.data.dataset import Dataset
 from alsolike.data.feedback import Kind
+from alsolike.data.histories import Histories, Tastes
 from alsolike.data.query import Query
 from alsolike.data.sparse import Sparse
 from alsolike.errors import InputError
@@ -23,7 +24,8 @@ from alsolike.ranking.rules import Objective
 from alsolike.ranking.shaping import POOL, relevance
 from alsolike.ranking.shelf import Shelf
 
-CLUES = 13
+CLUES = 14
+BULK = 0.5  # the power of the usual quantity in a purchase's value: between ignoring it and trusting it
 PRIOR = 10  # how many events' worth of the shop's mean each product's mean is mixed with
 ENOUGH = 30  # held-out events among the pools, for a calibrator
 
@@ -90,8 +92,8 @@ class Objectives:
         if len(kinds) == 2:
             conversion = Average.of(log.item[viewed | bought], bought[viewed | bought] * 1.0, items)
         if "quantity" in events:
-            kept = bought & (data.tastes.counted > 0)
-            units = Average.of(log.item[kept], np.log(log.value[kept]), items)
+            kept = _kept(log, data.tastes)
+            units = Average.of(kept.item, np.log(kept.value), items)
         if "value" in events:
             valued = events.select("item", "value").filter(pl.col("value") >= 0).sort("value")
             watched = Average.of(data.catalog.numbers(valued["item"]), valued["value"].to_numpy(), items)
@@ -127,7 +129,7 @@ class Objectives:
                 )
         # Scores compare only within a source, and what lies beyond the pool stays there.
         starts = (items.places % POOL == 0) | (np.diff(pool.source, prepend=0) != 0)
-        gain = chance * self._value(shelf, items.columns)
+        gain = chance * self._value(items, query, shelf)
         order = promote(np.append(np.flatnonzero(starts), len(starts)), items.values, gain, shelf.rules.floor)
         return Ranked(
             Sparse(items.offsets, items.columns[order], items.values[order], items.width),
@@ -148,6 +150,7 @@ class Objectives:
                 *(had, items.among(query.tastes.likes) & ~had),
                 np.log(popularity[columns] + 1e-3),
                 np.log1p(np.fmax(shelf.prices[columns], 0)),
+                self.units(columns) if self.units else np.zeros(len(rows)),
                 *(np.log(rate(columns) + 1e-3) if rate else np.zeros(len(rows)) for rate in rates),
             ]
         )
@@ -165,17 +168,30 @@ class Objectives:
         held += [f"{c}s" for c in ("price", "cost") if c in table and table[c].null_count() < len(table)]
         return [need for need in GOALS[objective][1] if need not in held]
 
-    def _value(self, shelf: Shelf, items: Ints) -> Doubles:
-        """What the event is worth on each of `items`; nothing, if its price or cost is not known."""
-        objective = shelf.rules.objective
+    def _value(self, items: Sparse, query: Query, shelf: Shelf) -> Doubles:
+        """What the event is worth on each entry; nothing, if its price or cost is not known."""
+        objective, columns = shelf.rules.objective, items.columns
         if objective in ("revenue", "profit"):
-            each = shelf.prices[items] - (shelf.costs[items] if objective == "profit" else 0)
-            return np.nan_to_num(each) * (np.exp(self.units(items)) if self.units else 1)
-        return self.watched(items) if self.watched and objective == "watch-time" else np.ones(len(items))
+            each = shelf.prices[columns] - (shelf.costs[columns] if objective == "profit" else 0)
+            return np.nan_to_num(each) * self._units(items, query) ** BULK
+        return self.watched(columns) if self.watched and objective == "watch-time" else np.ones(len(columns))
+
+    def _units(self, items: Sparse, query: Query) -> Doubles:
+        """The geometric mean of the row's own quantities of an item and the item's usual one."""
+        if not self.units:
+            return np.ones(len(items.columns))
+        own = _kept(query.histories, query.tastes)
+        logs, times = own.totals(np.log(own.value), items), own.totals(np.ones(len(own.value)), items)
+        return np.exp((logs + self.units(items.columns)) / (times + 1))
 
     @cached_property
     def _guesses(self) -> "count[int]":
         return count()
+
+
+def _kept(log: Histories, tastes: Tastes) -> Histories:
+    """The purchases that were not sent back."""
+    return log.where((log.kind == Kind.PURCHASE) & (tastes.counted > 0))
 
 
 def _standard_scores(lists: Sparse) -> Doubles:

@@ -26,7 +26,7 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     diversity: Dial = 0.0
     damping: Dial = 0.0  # of popularity
     objective: Objective = "relevance"
-    floor: Dial = 0.5  # the share of its relevance that each place keeps under an objective
+    floor: Dial = 0.6  # the share of its relevance that each place keeps under an objective
     explore: Annotated[int, Meta(ge=0)] = 0  # slots
     seed: Annotated[int, Meta(ge=0)] = 0
     page: Annotated[int, Meta(ge=1, le=100)] = 1
