@@ -27,6 +27,7 @@ class Serve(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     log_days: Annotated[float, msgspec.Meta(gt=0)] = 30  # how long the log of lists is kept
     most_requests: Annotated[int, msgspec.Meta(ge=1)] = 256  # under way in a worker; more are shed
     access_log: bool = False
+    banner: str = ""  # words at the top of every page of the console
     retrain: Retrain | None = None
 
 
@@ -72,6 +73,8 @@ def read_config(path: Path | None) -> Config:
             config.placement(experiment.placement)
             for arm in experiment.arms.values():
                 checked(Rules, arm.rules)
+                if arm.model:
+                    msgspec.structs.force_setattr(arm, "model", str((path.parent / arm.model).resolve()))
     except (msgspec.DecodeError, ValueError) as error:
         raise InputError(f"{path}: {str(error).replace('$.', '')}") from error
     return config

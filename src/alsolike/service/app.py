@@ -13,6 +13,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from alsolike.service import openapi
+from alsolike.service.console import pages
 from alsolike.service.guard import KEY, Guard, failure, reply
 from alsolike.service.routes import ENDPOINTS, Endpoint
 from alsolike.service.service import Service, Setup
@@ -41,7 +42,7 @@ def create_app(
         Route(endpoint.path, _handler(endpoint, service), methods=endpoint.methods) for endpoint in ENDPOINTS
     ]
     app = Starlette(
-        routes=[*routes, *openapi.routes()],
+        routes=[*routes, *openapi.routes(), *pages.routes(service)],
         middleware=[Middleware(Guard, service, os.environ.get(KEY, "") if key is None else key)],
         exception_handlers={HTTPException: _refusal},
         lifespan=lambda app: upkeep.running(),

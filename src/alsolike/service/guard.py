@@ -24,6 +24,7 @@ from alsolike.service.service import Service
 KEY = "ALSOLIKE_API_KEY"
 PROBES = ("/health", "/ready")  # answered for anyone, however busy
 PUBLIC = ("/docs", "/openapi.json")  # the same for every shop, so they need no key
+PAGES = ("/", "/activity", "/experiments", "/docs")  # which a link on another site may open
 HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"cache-control", b"no-store"),
@@ -107,7 +108,7 @@ class Guard:
         followed = headers.get(b"sec-fetch-dest") == b"document" and scope["method"] == "GET"
         origin = headers.get(b"origin", b"").decode("latin-1").lower()
         if (origin and origin.partition("://")[2] != host) or (
-            foreign and not (followed and path in ("/", "/docs"))
+            foreign and not (followed and path in PAGES)
         ):
             raise HTTPException(
                 403, "Another site's page may not call this service. Call it from your back end."
