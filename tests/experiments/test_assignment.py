@@ -8,7 +8,7 @@ from scipy.stats import chi2_contingency, chisquare
 
 from alsolike.config import read_config
 from alsolike.errors import InputError
-from alsolike.experiments import Arm, Experiment, arm_of, assign
+from alsolike.experiments import Arm, Experiment, arm_of, running
 
 ARMS = {"control": Arm(2), "new": Arm(), "off": Arm(show="nothing")}
 USERS = [f"u{number}" for number in range(10_000)]
@@ -60,10 +60,9 @@ def test_an_experiment_holds_on_its_placement_from_start_to_end(tmp_path):
     (tmp_path / "a.toml").write_text(TOML)
     experiments = read_config(tmp_path / "a.toml").experiments
     start, end = (datetime(2025, month, 1, tzinfo=UTC).timestamp() for month in (3, 4))
-    found = assign(experiments, "home", "ana", start)
-    assert (found.experiment, found.settings) == ("first", experiments["first"].arms[found.arm])
-    outside = [("home", "ana", start - 1), ("home", "ana", end), (None, "ana", start), ("home", None, start)]
-    assert [assign(experiments, *request) for request in outside] == [None] * 4
+    assert running(experiments, "home", start) == "first"
+    outside = [("home", start - 1), ("home", end), (None, start)]
+    assert [running(experiments, *request) for request in outside] == [None] * 3
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,8 @@ def parser() -> ArgumentParser:
         metavar="DIR",
         help="where its files go",
     )
+    add("--serve", action="store_true", help="then serve it, with simulated traffic in the console")
+    add("--port", type=int, default=8000, help="for --serve")
 
     command("inspect", "Say what was understood of the files", _events, _reading, _json)
 
@@ -84,7 +86,8 @@ def parser() -> ArgumentParser:
     )
     summary = "Say how many visitors and days a test needs"
     command("plan", summary, _events, _plan, _reading, _results, under=actions)
-    command("report", "Say which arm is better", _user_table, _reading, _results, under=actions)
+    groups = (_served, _store, _user_table, _reading, _results)
+    command("report", "Say which arm is better", *groups, under=actions)
 
     add = command("serve", "Answer over HTTP, with live events", _model, _store)
     add("--host", default="127.0.0.1", help="anything but loopback needs ALSOLIKE_API_KEY")
@@ -152,10 +155,11 @@ def _list(sub: ArgumentParser) -> None:
 
 
 def _rules(sub: ArgumentParser) -> None:
-    add = sub.add_argument_group("rules").add_argument
+    rules = sub.add_argument_group("rules")
+    add, repeats = rules.add_argument, rules.add_mutually_exclusive_group().add_argument
     add("--placement", metavar="NAME", help="a set of these from the config")
-    add("--repeats", action="store_true", default=None, help="may offer what a user already has")
-    add("--repeats-in", dest="repeats", action="append", metavar="CATEGORY", help="the same, for a category")
+    repeats("--repeats", action="store_true", default=None, help="may offer what a user already has")
+    repeats("--repeats-in", dest="repeats", action="append", metavar="CATEGORY", help="only in this category")
     add("--wait-days", type=float, metavar="DAYS", help="between a purchase and its repeat (default 2)")
     add("--allow", action="append", metavar="ITEM", help="offer only these; repeatable")
     add("--deny", action="append", metavar="ITEM", help="never offer this; repeatable")
@@ -181,6 +185,13 @@ def _plan(sub: ArgumentParser) -> None:
     add("--power", type=float, metavar="0.5..1", help="the chance of finding the lift (default 0.8)")
     add("--daily-visitors", type=count, metavar="N", help="for a history that has only orders")
     add("--fixed-horizon", action="store_true", default=None, help="you will look only once, at the end")
+
+
+def _served(sub: ArgumentParser) -> None:
+    add = sub.add_argument
+    add("name", nargs="?", metavar="NAME", help="an experiment of the config")
+    add("--model", type=Path, metavar="MODEL", help="the folder given to serve (default: the one near by)")
+    add("--orders", type=Path, metavar="FILE", help="take purchases and returns from this export")
 
 
 def _user_table(sub: ArgumentParser) -> None:

@@ -1,6 +1,5 @@
 """Each command calls the library and prints."""
 
-import json
 from argparse import Namespace
 from collections.abc import Iterable
 from typing import Any
@@ -19,9 +18,11 @@ from alsolike.recommender import Recommender
 
 
 def demo(args: Namespace, config: Config) -> None:
-    from alsolike.cli.demo import run_demo
+    from alsolike.cli.demo import run_demo, serve_demo
 
     run_demo(args.folder, args.threads)
+    if args.serve:
+        serve_demo(args.folder, args.port)
 
 
 def inspect(args: Namespace, config: Config) -> None:
@@ -109,10 +110,17 @@ def recommend(args: Namespace, config: Config) -> None:
     request["recent"] = args.recent and recommender.read_recent(args.recent, _options(args, config))
     if batch:
         users = None if args.all else reading.read_users(args.users, _options(args, config))
+        if users is None and recommender.customers.key_check:
+            notice("E-mail addresses are stored as hashes. For lists by address: --users EXPORT.")
+        elif users is not None and (unknown := int((recommender.customers.rows(users) < 0).sum())):
+            notice(f"The model has no history for {unknown:,} of the {len(users):,} users.")
         _emit(recommender.stream(users, explain=args.explain, **request), args)
     elif args.why_not:
         answer = recommender.why_not(args.why_not, args.user, cart=args.cart, **request)
-        terminal.say(json.dumps([{"item": args.why_not, "reason": answer}]) if args.json else answer)
+        if args.json or args.output:
+            _emit([pl.DataFrame({"item": [args.why_not], "reason": [answer]})], args)
+        else:
+            terminal.say(answer)
     else:
         _emit_list(
             recommender.recommend(args.user, cart=args.cart, explain=args.explain, **request), request, args
@@ -135,12 +143,12 @@ def predict(args: Namespace, config: Config) -> None:
 
 
 def experiment(args: Namespace, config: Config) -> None:
-    from alsolike.cli.experiment import plan, show, table_report
+    from alsolike.cli.experiment import plan, report, show
 
     result = (
         plan(alsolike.read(*args.events, **_sources(args, config)), args, config)
         if args.action == "plan"
-        else table_report(args, _options(args, config))
+        else report(args, config, _options(args, config))
     )
     if args.json or args.output:
         _emit([result.table], args)
@@ -161,7 +169,7 @@ def serve(args: Namespace, config: Config) -> None:
 def forget(args: Namespace, config: Config) -> None:
     from alsolike.cli import serving
 
-    serving.forget(args)
+    serving.forget(args, config)
 
 
 def rollback(args: Namespace, config: Config) -> None:
@@ -202,7 +210,13 @@ def _request(args: Namespace, config: Config) -> tuple[Recommender, dict[str, An
     recommender = alsolike.load(args.folder)
     if args.items:
         recommender = recommender.with_items(args.items, _options(args, config))
-    return recommender, {"n": args.n or config.placement(args.placement)[0]} | _rules(args, config)
+    shelf = recommender.shelf(rules := _rules(args, config))
+    for rule in ("allow", "deny", "pins"):
+        named = pl.Series(list(getattr(shelf.rules, rule) or ()), dtype=pl.String)
+        recommender.note_unknown(named, f"under {rule}")
+    if shelf.rules.repeats and not shelf.repeatable.any():
+        notice("No item is in a category that repeats are allowed in. Check its spelling.")
+    return recommender, {"n": args.n or config.placement(args.placement)[0]} | rules
 
 
 def _emit_list(table: pl.DataFrame, request: dict[str, Any], args: Namespace) -> None:

@@ -7,18 +7,22 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from alsolike import experiments
+from alsolike import experiments, reading
 from alsolike.cli import terminal
-from alsolike.config import Config
+from alsolike.config import DEFAULT, Config
 from alsolike.data.dataset import Dataset
-from alsolike.data.feedback import Kind
 from alsolike.errors import InputError
 from alsolike.experiments import Plan, Report
 from alsolike.reading import Options
 from alsolike.reading.numerals import numbers
 from alsolike.reading.sources import tables
+from alsolike.service import arms, trials
+from alsolike.service.editions import Edition
+from alsolike.service.snapshot import Mirror, Snapshot
+from alsolike.service.store import Store
 
 TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+FOR_TABLES = ("table", "arm", "control", "metric", "guardrail", "covariate", "split", "fixed_horizon")
 
 
 def plan(data: Dataset, args: Namespace, config: Config) -> Plan:
@@ -36,28 +40,46 @@ def plan(data: Dataset, args: Namespace, config: Config) -> Plan:
             settings["weights"] = [weights.pop(defined.control), *weights.values()]
     asked = ("lift", "metric", "traffic", "power", "fixed_horizon", "daily_visitors")
     given = {name: value for name in asked if (value := getattr(args, name)) is not None}
-    return experiments.plan(events_of(data), **settings | given)
-
-
-def events_of(data: Dataset) -> pl.DataFrame:
-    """The events as `experiments.outcomes` reads them, less fees. The catalogue fills in prices and costs."""
-    events, catalog = data.events, data.catalog.table
-    if "timestamp" not in events:
+    if "timestamp" not in data.events:
         raise InputError("The events have no times. Name their column with --column timestamp=HEADER.")
-    listed = catalog.select("item", "fee", *(name for name in ("price", "cost") if name in catalog))
-    events = events.cast({"item": pl.String}).join(listed, on="item", suffix=" listed", maintain_order="left")
-    if "price listed" in events:
-        events = events.with_columns(pl.coalesce("price", "price listed"))
-    return events.filter(~pl.col("fee")).select(
-        pl.coalesce(pl.col(name).cast(pl.String) for name in ("user", "session", "order") if name in events),
-        pl.col("event").replace_strict({kind.value: kind.name.lower() for kind in Kind}),
-        *(name for name in ("item", "timestamp", "quantity", "price", "cost") if name in events),
-    )
+    return experiments.plan(trials.priced(data.events, data.catalog), **settings | given)
 
 
-def table_report(args: Namespace, options: Options) -> Report:
-    if not (args.table and args.arm and args.metric) or args.control is None:
-        raise InputError("Give --table FILE, --arm COLUMN, --control VALUE and --metric COLUMN.")
+def report(args: Namespace, config: Config, options: Options) -> Report:
+    if args.name is None:
+        return _table_report(args, options)
+    if any(getattr(args, name) for name in FOR_TABLES):
+        raise InputError(
+            "The config sets an experiment's arms, metric and horizon. Leave out the options for a table."
+        )
+    experiment, folder = config.experiment(args.name), args.model or _served(args.config, config)
+    edition, store = Edition.live(folder)[0], Store(folder, args.store, create=False)
+    try:
+        recommender = Snapshot.of(edition, None, Mirror().at(store.recall([])[0], store)).recommender
+        orders = args.orders and reading.read_recent(args.orders, recommender.catalog.table, options)
+        return trials.report(args.name, experiment, store, recommender, orders)
+    finally:
+        store.database.close()
+
+
+def _served(config_path: Path | None, config: Config) -> Path:
+    """The one model that has been served from the working folder or the config's."""
+    near = {Path.cwd(), (config_path or DEFAULT).resolve().parent}
+    homes = (home for folder in near for pattern in ("*.live", "*/*.live") for home in folder.glob(pattern))
+    found = {home.with_suffix("") for home in homes if (home / "erased.json").exists()}
+    if len(found) > 1:
+        found -= arms.models(config, Path()).keys()
+    if len(found) != 1:
+        raise InputError("Say which model the service answers from: add --model MODEL.")
+    return found.pop()
+
+
+def _table_report(args: Namespace, options: Options) -> Report:
+    if not (args.table and args.arm and args.metric) or args.control is None or args.orders:
+        raise InputError(
+            "Give an experiment's NAME, or else --table FILE, --arm COLUMN, --control VALUE and "
+            "--metric COLUMN. --orders goes with a NAME."
+        )
     measures = [args.metric, *args.guardrail, *[args.covariate] * bool(args.covariate)]
     if len({args.arm, *measures}) <= len(measures) or "arm" in measures:
         raise InputError("--arm, --metric, --guardrail and --covariate must each name a different column.")

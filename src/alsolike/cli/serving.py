@@ -6,8 +6,9 @@ from typing import Any
 
 from alsolike import reading
 from alsolike.cli import terminal
+from alsolike.config import Config
 from alsolike.data.dataset import Dataset
-from alsolike.service import editions, erasure, learning
+from alsolike.service import arms, editions, erasure, learning
 from alsolike.service.store import Store
 
 
@@ -18,10 +19,10 @@ def serve(args: Namespace) -> None:
     server.serve(Setup(args.folder, args.store, args.config, args.items), args.host, args.port, args.workers)
 
 
-def forget(args: Namespace) -> None:
+def forget(args: Namespace, config: Config) -> None:
     store = Store(args.folder, args.store, editions.Edition.live(args.folder)[0].recommender.customers)
     try:
-        guests = erasure.forget(args.user, store, [args.folder], math.inf) - 1
+        guests = erasure.forget(args.user, store, arms.kept_models(config, args.folder), math.inf) - 1
     finally:
         store.database.close()
     terminal.say(

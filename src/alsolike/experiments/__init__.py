@@ -2,9 +2,8 @@
 
 Serving, with `experiments` the `[experiments.NAME]` tables of alsolike.toml:
 
-    if found := assign(experiments, placement, user_or_visitor, time.time()):
-        found.experiment, found.arm  # to name in the answer, and to store as an exposure
-        found.settings               # an `Arm`: its `model` folder, `rules`, and what to `show`
+    if name := running(experiments, placement, time.time()):
+        arm = arm_of(name, experiments[name], user_or_visitor)  # None for those who take no part
 
 Judging (`outcomes` lists the columns that it reads):
 
@@ -15,7 +14,7 @@ Judging (`outcomes` lists the columns that it reads):
 `report` judges any table with a row per user, and `plan` sizes a test from the shop's history.
 """
 
-from alsolike.experiments.assignment import Assignment, arm_of, assign
+from alsolike.experiments.assignment import arm_of, running
 from alsolike.experiments.definition import Arm, Experiment, check_apart
 from alsolike.experiments.measuring import outcomes
 from alsolike.experiments.planning import Plan, plan
@@ -23,15 +22,14 @@ from alsolike.experiments.reporting import Report, analyse, report
 
 __all__ = [
     "Arm",
-    "Assignment",
     "Experiment",
     "Plan",
     "Report",
     "analyse",
     "arm_of",
-    "assign",
     "check_apart",
     "outcomes",
     "plan",
     "report",
+    "running",
 ]

@@ -4,25 +4,15 @@ from bisect import bisect_right
 from collections.abc import Mapping
 from hashlib import sha256
 from itertools import accumulate
-from typing import NamedTuple
 
-from alsolike.experiments.definition import Arm, Experiment
-
-
-class Assignment(NamedTuple):
-    experiment: str
-    arm: str
-    settings: Arm
+from alsolike.experiments.definition import Experiment
 
 
-def assign(
-    experiments: Mapping[str, Experiment], placement: str | None, user: str | None, now: float
-) -> Assignment | None:
-    """The arm of a user, or of a guest's visitor id, in the experiment running on a placement, if any."""
+def running(experiments: Mapping[str, Experiment], placement: str | None, now: float) -> str | None:
+    """The name of the experiment that runs on a placement, if any."""
     for name, experiment in experiments.items():
-        if user and experiment.placement == placement and experiment.running(now):
-            arm = arm_of(name, experiment, user)
-            return None if arm is None else Assignment(name, arm, experiment.arms[arm])
+        if experiment.placement == placement and experiment.running(now):
+            return name
     return None
 
 

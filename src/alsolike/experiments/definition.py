@@ -19,12 +19,15 @@ class Arm(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     weight: Annotated[float, msgspec.Meta(gt=0, le=1e9)] = 1
     model: str | None = None  # a model folder, instead of the served one
+    retrain: list[str] | None = None  # the arguments of `alsolike train` that make that model
     rules: dict[str, Any] = {}  # laid over the placement's
     show: Literal["recommendations", "bestsellers", "nothing"] = "recommendations"
 
     def __post_init__(self) -> None:
         if self.show == "nothing" and (self.model or self.rules):
             raise ValueError("An arm that shows nothing takes no model or rules")
+        if self.retrain is not None and not self.model:
+            raise ValueError("Only an arm with a model of its own takes retrain")
 
 
 class Experiment(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -7,6 +7,7 @@ import polars as pl
 from alsolike.progress import notice
 
 TIME = pl.Datetime("us", "UTC")
+HOPS = 3  # from a visit to a visitor, an account, and its address in an export
 
 
 def outcomes(
@@ -26,22 +27,26 @@ def outcomes(
     Times without a zone are UTC. Gaps in the events get a notice, unless `quiet`.
 
     The result has `user`, `arm`, `exposed`, `crossed`, each metric that the events allow, and
-    `earlier_conversion` and `earlier_revenue` from before the exposure.
+    `earlier_conversion` and `earlier_revenue` from before the exposure. Those count only what was done under
+    the id that was exposed: whether a guest logs in, and so gains a past, may depend on their arm.
 
     Someone who `crossed` into a second arm stays in their first: to drop them would select on what they did.
     """
-    exposures, events = (_aligned(table, links, until) for table in (exposures, events))
+    owners = None if links is None else _owners(links)
+    exposures, events = (_aligned(table, owners, until) for table in (exposures, events))
     exposures = exposures.cast({"arm": pl.String})
-    users = exposures.sort("timestamp", "arm").unique("user", keep="first").rename({"timestamp": "exposed"})
-    users = users.select("user", "arm", "exposed").sort("user").with_row_index("row")
+    users = exposures.sort("timestamp", "arm", "id").unique("user", keep="first")
+    users = (
+        users.select("user", "arm", exposed="timestamp", exposed_as="id").sort("user").with_row_index("row")
+    )
     strays = exposures.join(users, on=["user", "arm"], how="anti")["user"]
 
     absent = [pl.lit(None).alias(name) for name in ("quantity", "price", "cost") if name not in events]
     events = events.with_columns(absent).cast(dict.fromkeys(("quantity", "price", "cost"), pl.Float64))
     events = events.with_columns(pl.col("event").cast(pl.String), pl.col("quantity").fill_null(1).abs())
-    theirs = events.join(users.select("user", "row", "exposed"), on="user", maintain_order="left")
+    theirs = events.join(users.drop("arm"), on="user", maintain_order="left")
     since = pl.col("timestamp") >= pl.col("exposed")
-    later, earlier = theirs.filter(since), _sales(theirs.filter(~since))
+    later, earlier = theirs.filter(since), _sales(theirs.filter(~since, id=pl.col("exposed_as")))
     earlier = earlier.select("row", earlier_conversion="conversion", earlier_revenue="revenue")
     for part in (_sales(later), _clicks(later), earlier):
         users = users.join(part, on="row", how="left", maintain_order="left")
@@ -50,18 +55,28 @@ def outcomes(
     )
     if not quiet:
         _caution(events, later)
-    return users.drop("row", *_unknown(events))
+    return users.drop("row", "exposed_as", *_unknown(events))
 
 
-def _aligned(table: pl.DataFrame, links: pl.DataFrame | None, until: datetime | None) -> pl.DataFrame:
-    """Under one id for each person. A visitor id that several users share goes to the first by name."""
+def _owners(links: pl.DataFrame) -> pl.DataFrame:
+    """Whose each id is, by way of up to `HOPS` links. One that several share goes to the first by name."""
+    links = links.cast(pl.String).filter(pl.col("visitor") != pl.col("user"))
+    owners = step = links.group_by(id="visitor").agg(owner=pl.col("user").min())
+    for _ in range(HOPS - 1):
+        further = owners.join(step.select(owner="id", next="owner"), on="owner", how="left")
+        owners = further.select("id", owner=pl.coalesce("next", "owner"))
+    return owners
+
+
+def _aligned(table: pl.DataFrame, owners: pl.DataFrame | None, until: datetime | None) -> pl.DataFrame:
+    """With one `user` for each person, beside the `id` that was given."""
     table = table.cast({"user": pl.String, "timestamp": TIME}).drop_nulls(["user", "timestamp"])
+    table = table.with_columns(id="user")
     if until:
         table = table.filter(pl.col("timestamp") < pl.lit(until).cast(TIME))
-    if links is None:
+    if owners is None:
         return table
-    owners = links.cast(pl.String).group_by("visitor").agg(owner=pl.col("user").min())
-    owned = table.join(owners.rename({"visitor": "user"}), on="user", how="left", maintain_order="left")
+    owned = table.join(owners, on="id", how="left", maintain_order="left")
     return owned.with_columns(user=pl.coalesce("owner", "user")).drop("owner")
 
 

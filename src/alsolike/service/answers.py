@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,6 +19,7 @@ from alsolike.service.intake import FieldError, item_id, some
 from alsolike.service.ledger import Secret
 from alsolike.service.messages import Answer, Ask
 from alsolike.service.snapshot import Snapshot
+from alsolike.service.trials import mark
 
 Route = Literal["recommend", "similar", "top"]
 
@@ -41,6 +42,8 @@ class Plan:
     n: int
     rules: dict[str, Any]
     arm: str | None = None
+    experiment: str = ""
+    show: str = "recommendations"  # as an arm has it
     guests: list[str] = field(default_factory=list)
     events: list[Row] = field(default_factory=list)
 
@@ -92,7 +95,13 @@ def alternatives(snapshot: Snapshot, shelf: Shelf, plan: Plan) -> Answer:
     return _answer(snapshot, plan, recommender.tables.records(ranked, shelf, plan.n)[0], why)
 
 
+def nothing(snapshot: Snapshot, plan: Plan) -> Answer:
+    return _answer(snapshot, replace(plan, n=0), [], None)
+
+
 def why_not(snapshot: Snapshot, plan: Plan, secret: Secret) -> str:
+    if plan.show == "nothing":
+        return f"{_item(plan)} is left out: the arm {plan.arm} of {plan.experiment} shows nothing."
     query, name = query_of(snapshot, [plan.shopper(snapshot, secret)]), _item(plan)
     path, shelf = snapshot.recommender.path, snapshot.shelf(plan.rules)
     return (
@@ -131,11 +140,13 @@ def _answer(snapshot: Snapshot, plan: Plan, items: list[dict[str, Any]], why: li
         notes.append(f"Unknown items in the cart were passed over: {some(unknown)}.")
     if len(items) < plan.n:
         notes.append(f"The list has {len(items)} of {plan.n} items: the rules allow no more.")
+    trial = "" if plan.arm is None else plan.experiment
     return Answer(
-        id=f"{time.time_ns() // 10**6:011x}{random.getrandbits(68):017x}",  # they sort by time
+        id=f"{time.time_ns() // 10**6:011x}{random.getrandbits(68):017x}{trial and mark(trial)}",  # by time
         model=snapshot.recommender.name,
         version=snapshot.edition.notes["version"],
         items=items,
+        experiment=trial or None,
         arm=plan.arm,
         notes=notes,
     )

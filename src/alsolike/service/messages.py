@@ -102,6 +102,7 @@ class Answer(Message, frozen=True, kw_only=True):
     model: str
     version: str
     items: list[dict[str, Any]]  # each is an `Entry`, with any `fields`
+    experiment: str | None = None
     arm: str | None = None
     notes: Annotated[list[str], Meta(description="Why it is short, or what was passed over")] = []
     degraded: Annotated[bool, Meta(description="The store is down, so live events are missing")] = False

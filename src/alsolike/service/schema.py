@@ -40,8 +40,19 @@ MIGRATIONS = [
     CREATE TABLE alsolike_erasures (hash TEXT PRIMARY KEY, time DOUBLE PRECISION NOT NULL);
     CREATE INDEX alsolike_erasures_time ON alsolike_erasures (time)
     """,
+    """
+    CREATE TABLE alsolike_exposures (
+        person TEXT NOT NULL, experiment TEXT NOT NULL, arm TEXT NOT NULL, time DOUBLE PRECISION NOT NULL,
+        PRIMARY KEY (person, experiment, arm)
+    );
+    CREATE TABLE alsolike_arm_showings (
+        experiment TEXT NOT NULL, arm TEXT NOT NULL, item TEXT NOT NULL, times BIGINT NOT NULL,
+        PRIMARY KEY (experiment, arm, item)
+    )
+    """,
 ]
-PERSONAL = ["alsolike_events", "alsolike_links", "alsolike_lists"]  # erased by their column `person`
+# Erased by their column `person`.
+PERSONAL = ["alsolike_events", "alsolike_links", "alsolike_lists", "alsolike_exposures"]
 
 
 def migrate(session: Session) -> None:

@@ -15,12 +15,13 @@ import msgspec
 from alsolike import config, reading
 from alsolike.errors import InputError
 from alsolike.ranking.shelf import Shelf
-from alsolike.service import answers, metrics
+from alsolike.service import answers, arms, metrics
 from alsolike.service.answers import Plan, Route, UnknownItemError
 from alsolike.service.batching import Batcher
 from alsolike.service.database import PATIENCE, StoreError
 from alsolike.service.erasure import forget
 from alsolike.service.intake import FieldError, Intake, item_changes, item_id, some
+from alsolike.service.ledger import Ledger
 from alsolike.service.messages import DEEPEST, Answer, Ask, Event, Pair, Prediction, Reason, Receipt
 from alsolike.service.overlay import Listing, written
 from alsolike.service.snapshot import Mirror, Snapshot
@@ -50,7 +51,7 @@ class Service:
         self.setup = setup
         self.config = Watched(setup.config or config.DEFAULT, lambda: config.read_config(setup.config))
         self.models = {setup.model: (model := LiveModel(setup.model))}  # upkeep refreshes each of them
-        self.listing = Watched(setup.items, self._read_listing) if setup.items else None
+        self.items = Watched(setup.items, self._read_listing) if setup.items else None
         self.store = Store(setup.model, setup.store, model.edition.recommender.customers)
         self.mirror = Mirror().at(self.store.recall([])[0], self.store)
         self.outage = ""  # why the last read of the store failed
@@ -58,15 +59,23 @@ class Service:
         self._intake = self.config.value, Intake(self.config.value.data, self.store.secret)
         self._lists = Batcher(self._answer, most=32)
         self._recalls = Batcher(self._recall, most=64)
-        self._deliveries = Batcher(lambda batch: self.write(self.store.deliver, batch), most=64)
+        self._deliveries = Batcher[Delivery, int](lambda batch: self.write(self.store.deliver, batch), most=64)
         self._reader, self._reading = ThreadPoolExecutor(1), False
+        self.register = arms.Register(self.store, self.write)
         warm(self.snapshot(), self.store.secret)
+        self.config.vet = self._with_arms
+        self._with_arms(self.config.value)
 
     def snapshot(self, folder: Path | None = None) -> Snapshot:
         """As of this worker's last read of the store. See `current`."""
         return self.models[folder or self.setup.model].snapshot(
-            self.listing and self.listing.value, self.mirror
+            self.listing, self.mirror
         )
+
+    def view(self, plan: Plan) -> Snapshot:
+        """What answers a plan."""
+        snapshot = self.snapshot(plan.folder)
+        return snapshot.bestsellers if plan.show == "bestsellers" else snapshot
 
     async def current(self) -> Snapshot:
         await self._recalls([])
@@ -78,19 +87,24 @@ class Service:
             n, rules = self.config.value.placement(ask.placement)
         except InputError as error:
             raise FieldError("placement", str(error)) from None
-        return Plan(route, ask, self.intake.people(ask), self.setup.model, ask.n or n, rules | ask.rules)
+        plan = Plan(route, ask, self.intake.people(ask), self.setup.model, ask.n or n, rules | ask.rules)
+        arms.direct(plan, self.config.value, self.store)
+        return plan
 
     async def answer(self, route: Route, ask: Ask, logged: bool = True) -> Answer:
         """A list. One that is not `logged` counts as shown to nobody."""
         plan = self.plan(route, ask)
+        if logged and plan.experiment:
+            await self.register.enter(plan, self.mirror.versions.erasures, bool(self.outage))
         answer = await self._lists(plan)
         if logged:
+            self.register.shown(plan, answer)
             self._log(plan, answer)
         return answer
 
     async def why_not(self, ask: Ask) -> Reason:
         await self._recalls([plan := self.plan("recommend", ask)])
-        reason = answers.why_not(self.snapshot(plan.folder), plan, self.store.secret)
+        reason = answers.why_not(self.view(plan), plan, self.store.secret)
         return Reason(item=item_id(ask.item), reason=reason)
 
     async def predict(self, pairs: Sequence[Pair]) -> list[Prediction]:
@@ -103,7 +117,7 @@ class Service:
 
     async def record(self, events: Sequence[Event]) -> Receipt:
         """Returns once all of them are on disk. If one is wrong, none is stored."""
-        delivery: Delivery = self.intake.events(events, self.snapshot().recommender)
+        delivery = self.intake.events(events, self.snapshot().recommender)
         new = await self._deliveries(delivery)
         metrics.EVENTS.inc(new)
         items, catalog = {event.item for event in delivery.events}, self.snapshot().recommender.catalog
@@ -126,7 +140,8 @@ class Service:
         return Receipt(accepted=1)
 
     async def forget(self, user: str) -> Receipt:
-        ids = await asyncio.to_thread(forget, user, self.store, list(self.models), REWRITTEN)
+        folders = arms.kept_models(self.config.value, self.setup.model)
+        ids = await asyncio.to_thread(forget, user, self.store, folders, REWRITTEN)
         return Receipt(accepted=ids)
 
     async def write(self, function: Callable[..., T], *arguments: Any) -> T:
@@ -135,6 +150,10 @@ class Service:
             return await asyncio.wait_for(asyncio.to_thread(function, *arguments), 1.5 * PATIENCE)
         except TimeoutError:
             raise StoreError("The store did not answer in time, and the write may yet happen.") from None
+
+    @property
+    def listing(self) -> Listing | None:
+        return self.items.value if self.items else None
 
     @property
     def intake(self) -> Intake:
@@ -148,12 +167,14 @@ class Service:
         groups: dict[object, tuple[Snapshot, Shelf, list[Plan]]] = {}
         for plan in plans:
             try:
-                shelf = (snapshot := self.snapshot(plan.folder)).shelf(plan.rules)
+                shelf = (snapshot := self.view(plan)).shelf(plan.rules)
                 if (shelf.rules.page - 1) * plan.n >= DEEPEST:
                     raise FieldError("page", f"page: lists end at rank {DEEPEST:,}.")
                 for name in plan.ask.fields:
                     snapshot.column(name)
-                if plan.route == "similar":
+                if plan.show == "nothing":
+                    results[id(plan)] = answers.nothing(snapshot, plan)
+                elif plan.route == "similar":
                     results[id(plan)] = answers.alternatives(snapshot, shelf, plan)
                 else:
                     groups.setdefault((id(shelf), plan.n), (snapshot, shelf, []))[2].append(plan)
@@ -225,6 +246,27 @@ class Service:
                 encode([entry.get("propensity", 1) for entry in entries]).decode(),
             )
         )
+
+    def _with_arms(self, settings: config.Config) -> config.Config:
+        """Load the models of a config's arms, and try each arm, before any request meets it."""
+        served, needed = self.setup.model, {self.setup.model}
+        arms.check_edit(settings, self.config.value, served)
+        for plan in arms.samples(settings, served):
+            try:
+                if plan.folder not in self.models:
+                    own = plan.folder != served.resolve()
+                    model = LiveModel(plan.folder) if own else self.models[served]
+                    Ledger.record(plan.folder, self.store.secret, self.mirror.erased)
+                    warm(model.snapshot(self.listing, self.mirror), self.store.secret)
+                    self.models = self.models | {plan.folder: model}
+                snapshot = self.view(plan)
+                answers.personal(snapshot, snapshot.shelf(plan.rules), [plan], self.store.secret)
+            except InputError as error:
+                raise InputError(f"The arm {plan.arm} of {plan.experiment}: {error}") from error
+            needed.add(plan.folder)
+        needed |= {served.resolve(), *arms.models(self.config.value, served)}  # for requests under way
+        self.models = {folder: model for folder, model in self.models.items() if folder in needed}
+        return settings
 
     def _read_listing(self) -> Listing:
         assert self.setup.items

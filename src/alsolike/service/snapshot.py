@@ -92,6 +92,14 @@ class Snapshot:
         return self._columns[name]
 
     @cached_property
+    def bestsellers(self) -> "Snapshot":
+        """The same shop with no model but its chart."""
+        path = self.recommender.path
+        plain = replace(self.recommender, name="popular")
+        vars(plain)["path"] = replace(path, model=path.bestsellers, content=None)
+        return replace(self, recommender=plain)
+
+    @cached_property
     def _columns(self) -> dict[str, list[Any]]:
         return {}
 

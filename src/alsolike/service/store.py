@@ -134,14 +134,15 @@ class Store:
             return Versions(*session.rows(_VERSIONS)[0]), found
 
     def deliver(self, deliveries: Sequence[Delivery]) -> list[int]:
-        """Commit them together, and count each one's new events. A visit is linked only if it has events."""
+        """Commit them together, and count each one's new events. Only a visit that left a trace is linked."""
         insert = f"INSERT INTO alsolike_events VALUES ({_marks(StoredEvent)}) ON CONFLICT DO NOTHING"
         link = f"""INSERT INTO alsolike_links SELECT ?, ?, {time.time()}
-            WHERE ? OR EXISTS (SELECT 1 FROM alsolike_events WHERE person = ?) ON CONFLICT DO NOTHING"""
+            WHERE ? OR EXISTS (SELECT 1 FROM alsolike_events WHERE person = ?)
+            OR EXISTS (SELECT 1 FROM alsolike_exposures WHERE person = ?) ON CONFLICT DO NOTHING"""
         with self.database.writing() as session:
             counts = [session.each(insert, delivery.events) for delivery in deliveries]
             pairs = {pair for delivery in deliveries for pair in delivery.links}
-            session.each(link, [(user, guest, not guest.startswith(SESSION), guest) for user, guest in pairs])
+            session.each(link, [(user, to, not to.startswith(SESSION), to, to) for user, to in pairs])
         return counts
 
     def change(self, items: Mapping[str, Mapping[str, Any]]) -> None:

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from alsolike.service import metrics
-from alsolike.service.editions import purge
+from alsolike.service import arms, metrics
+from alsolike.service.editions import purge, roll_back
 from alsolike.service.ledger import Ledger, home, lock
 from alsolike.service.service import Service
 from alsolike.service.store import VARIABLE
@@ -29,6 +29,7 @@ class Upkeep:
         self.service = service
         self.chores: dict[Chore, float] = {  # with the seconds between turns
             self.write_log: 0.25,
+            service.register.write_exposures: 1,
             self.reload: 0.25,
             self.honour_erasures: 1,
             self.count_showings: 30,
@@ -42,7 +43,7 @@ class Upkeep:
     def problems(self) -> dict[str, str]:
         service = self.service
         found = {"store": service.outage, "config": service.config.problem}
-        found |= {"items": service.listing.problem} if service.listing else {}
+        found |= {"items": service.items.problem} if service.items else {}
         found |= {f"model {folder.name}": model.problem for folder, model in service.models.items()}
         return {name: cause for name, cause in (found | self._failures).items() if cause}
 
@@ -57,6 +58,7 @@ class Upkeep:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             await self._attempt(self.write_log)
+            await self._attempt(self.service.register.write_exposures)
             await self._attempt(self.count_showings)
             self.service.store.database.close()
 
@@ -76,10 +78,11 @@ class Upkeep:
         service = self.service
 
         def look() -> None:
-            for file in filter(None, (service.config, service.listing)):
-                file.refresh()
+            service.config.refresh()
+            if service.items:
+                service.items.refresh()
             for model in list(service.models.values()):
-                model.refresh(service.listing and service.listing.value, service.mirror, service.store.secret)
+                model.refresh(service.listing, service.mirror, service.store.secret)
 
         await asyncio.to_thread(look)
         metrics.MODEL_SAVED.set((await service.current()).edition.notes["saved"])
@@ -116,8 +119,20 @@ class Upkeep:
             )
             if time.time() - last >= schedule.hours * 3600:
                 mark.touch()
-                self._failures["training"] = await self.train(setup.model, schedule.arguments)
+                self._failures["training"] = await self.train_alike(schedule.arguments)
                 mark.touch()
+
+    async def train_alike(self, arguments: list[str]) -> str:
+        """The arms' models and the served one: all of them or none, so that no arm wins by being fresher."""
+        served, done = self.service.setup.model, list[Path]()
+        others = arms.models(self.service.config.value, served, time.time())
+        for folder, its in [*((f, arm.retrain or []) for f, arm in others.items()), (served, arguments)]:
+            if cause := await self.train(folder, its):
+                for fresher in done:
+                    await asyncio.to_thread(roll_back, fresher)
+                return f"{folder.name}: {cause}" if others else cause
+            done.append(folder)
+        return ""
 
     async def train(self, folder: Path, arguments: list[str]) -> str:
         """Run `alsolike train` with the store, and give its complaint if it fails."""

@@ -38,6 +38,7 @@ class Watched(Generic[T]):
         self.path, self._read = path, read
         self._seen = self._glimpsed = stamp(path)
         self.value, self.problem = read(), ""
+        self.vet: Callable[[T], T] = lambda value: value  # may refuse what is read from now on
 
     def refresh(self) -> None:
         """A file is read once it has held still between two calls, so that none is read half written."""
@@ -46,7 +47,7 @@ class Watched(Generic[T]):
             return
         self._seen = glimpsed
         try:
-            self.value, self.problem = self._read(), ""
+            self.value, self.problem = self.vet(self._read()), ""
             log.info("reloaded", extra={"facts": {"file": str(self.path)}})
         except (InputError, OSError) as error:
             self.problem = str(error)
