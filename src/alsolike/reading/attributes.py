@@ -10,16 +10,25 @@ from alsolike.reading import cells, headers, limits
 from alsolike.reading.exports import ALIASES, recognise
 from alsolike.reading.numerals import numbers
 from alsolike.reading.options import Options
-from alsolike.reading.report import Report, count, some
+from alsolike.reading.report import Report, count, printable, some
 from alsolike.reading.roles import Roles, assign, candidates, chosen, require
 from alsolike.reading.rows import Rows
 from alsolike.reading.table import Table
 
 col = pl.col
 RESERVED = {*headers.ITEMS, "user", "listed", "sold", "offered", "available", "alias"}
-SOLD_OUT = r"(?i)^(out[ _-]?of[ _-]?stock|sold[ _-]?out|unavailable|not available|discontinued|no|n|false)$"
+SOLD_OUT = (
+    r"(?i)out.?of.?stock|sold.?out|unavailable|not (available|in stock)|ausverkauft|agotado|épuisé|rupture|"
+    rf"nicht (vorrätig|auf lager|verfügbar)|esaurito|esgotado|uitverkocht|^(oos|out|{cells.NO})$"
+)
+ON_SALE = rf"(?i)in.?stock|available|(back|pre).?order|unlimited|tracked|^({cells.YES})$|{cells.ABSENT}"
 PLAIN_NUMBER = r"^\p{Sc}?-?(0|[1-9][\d.,]{0,13}|0[.,]\d+) ?\p{Sc}?$"
 EMAIL_OR_PHONE = r"[^@\s]+@[^@\s]+\.\w\w|^\+\d[\d ().-]{7,}$|^\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}$"
+MERGED = {
+    "stock": pl.when(~col("stock").has_nulls()).then(col("stock").clip(0).sum()),
+    "price": col("price").min(),
+    "alias": col("alias").str.join(ALIASES),
+}
 
 
 def read_catalog(table: Table, options: Options, report: Report) -> pl.DataFrame:
@@ -33,10 +42,50 @@ def read_catalog(table: Table, options: Options, report: Report) -> pl.DataFrame
     # A table of orders may be given as the product list. Its other columns describe customers, not items.
     if table.source or not any(candidates(table, headers.EVENTS[role]) for role in ("user", "order")):
         items = items.with_columns(_attributes(rows, about_people=False))
+    if not table.source:
+        items = _with_families(_with_vetoes(items, rows), rows)
     rows.skip("no item", col("item").is_null())
-    kept = rows.kept(frame.with_row_index("place"))
+    kept = rows.kept(frame.with_columns(items["item"]).with_row_index("place"))
     items = items[kept["place"]]
-    return _merge_variants(items) if table.source else items
+    return _merge_variants(items) if table.source or candidates(table, headers.LOCATION) else items
+
+
+def _with_vetoes(items: pl.DataFrame, rows: Rows) -> pl.DataFrame:
+    """Any one column can take an item off sale: a status of "draft" beside an "active" of 1, say."""
+    for role, names, stops, veto in (
+        ("published", headers.ITEMS["published"], lambda column: ~cells.flags(column), False),
+        ("published", headers.WITHDRAWN, cells.flags, False),
+        ("stock", headers.AVAILABILITY, lambda column: cells.text(column).str.contains(SOLD_OUT), 0.0),
+    ):
+        if role in chosen(rows.table, headers.ITEMS, rows.options, "items"):
+            continue
+        for place in candidates(rows.table, names):
+            if place in rows.roles.values() or rows.table.sample.dtypes[place].is_nested():
+                continue
+            if (stopped := stops(rows.table.select(pl.nth(place)).to_series())).count():
+                otherwise = col(role) if role in items else True if role == "published" else None
+                items = items.with_columns(pl.when(stopped).then(veto).otherwise(otherwise).alias(role))
+            if stopped.any():
+                header = printable(rows.table.headers[place])
+                rows.report.note(
+                    f"{rows.table.name}, column {header}: {count(int(stopped.sum()), 'item')} not on sale."
+                )
+    return items
+
+
+def _with_families(items: pl.DataFrame, rows: Rows) -> pl.DataFrame:
+    """With no SKU an item goes by its other id. A parent of 0 is none; a parent has its variants' stock."""
+    if "alias" in items:
+        items = items.with_columns(pl.coalesce("item", "alias"))
+    if "group" not in items:
+        return items
+    if rows.table.keys[rows.roles["group"]].startswith("parent"):
+        items = items.with_columns(col("group").replace("0", None))
+    if "stock" in items:
+        stocks = items.filter(col("group") != col("item")).group_by("group").agg(MERGED["stock"])
+        inherited = col("item").replace_strict(stocks["group"], stocks["stock"], default=None)
+        items = items.with_columns(pl.coalesce("stock", pl.when(col("group").is_null()).then(inherited)))
+    return items
 
 
 def _item_roles(table: Table, options: Options) -> Roles:
@@ -83,7 +132,13 @@ def _item_column(column: pl.Series, rows: Rows) -> pl.Series:
         written = cells.text(column)
         out = written.str.contains(SOLD_OUT).fill_null(False)
         counted = rows.numbers(role, written if column.dtype == pl.Boolean else column)
-        return counted.set(out, 0).alias(role)
+        if len(
+            odd := written.filter(counted.is_null() & ~out & ~written.str.contains(ON_SALE)).unique().sort()
+        ):
+            rows.report.note(
+                f"{rows.where(role)}: taken as in stock: {some(odd, len(odd))}. For sold out, write 0."
+            )
+        return counted.set(out & ~(counted < 0).fill_null(False), 0).alias(role)
     if role == "category" and column.dtype.is_nested():
         return column.cast(pl.List(pl.String)).list.join(" > ")
     if role in ("price", "cost"):
@@ -93,18 +148,13 @@ def _item_column(column: pl.Series, rows: Rows) -> pl.Series:
 
 
 def _merge_variants(items: pl.DataFrame) -> pl.DataFrame:
-    """Variants without an SKU share their product's id, which is in stock if any of them is."""
+    """An id with several rows, for warehouses or for variants without an SKU, is in stock if any row is."""
     if items["item"].is_unique().all():
         return items
     if "published" in items:
         live = col("published").fill_null(True)
         items = items.filter(live == live.max().over("item"))
-    merged = {
-        "stock": pl.when(~col("stock").has_nulls()).then(col("stock").clip(0).sum()),
-        "price": col("price").min(),
-        "alias": col("alias").str.join(ALIASES),
-    }
-    others = (merged.get(name, col(name).first()).alias(name) for name in items.columns if name != "item")
+    others = (MERGED.get(name, col(name).first()).alias(name) for name in items.columns if name != "item")
     return items.group_by("item", maintain_order=True).agg(others)
 
 

@@ -12,15 +12,17 @@ from alsolike.data.ids import factorize
 
 PADDING = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
 EMAIL = r"^[^@\s]+@[^@\s]+\.[^@\s]+$"
+FULL_NAME = r"^\p{Lu}[\p{L}.'-]+,? \p{Lu}\p{L}"
 FLOATED = r"^(-?\d+)\.0$"  # a whole number that went through a float
 FORMULA = (
     r"'*[=+\-@\t\r]"  # how a cell starts that a spreadsheet would run, or one that was guarded from that
 )
 ABSENT = r"(?i)^(|-+|–|—|\?|n/?a|#n/a|<na>|nan|nat|null|none|nil|\\N|undefined|\(not set\)|0000-00-00.*)$"
 TOTAL = r"(?i)^((grand |sub)?totals?|sum|summe|gesamt(summe)?|totaal|totale|total général|average|mean)\s*:?$"
-YES = "1|1.0|true|t|yes|y|x|ja|oui|si|sí|wahr|vrai|active|enabled|published|publish|visible|live"
+NO_ID = ["NULL", "null", "\\N", "(not set)", "undefined", "#N/A"]  # what programs write for a missing id
+YES = "1|true|t|yes|y|x|ja|oui|si|sí|wahr|vrai|active|enabled|published|publish|visible|live"
 NO = (
-    "0|0.0|-1|false|f|no|n|nein|non|falsch|faux|inactive|disabled|unpublished|draft|archived|unlisted|hidden|"
+    "0|-1|false|f|no|n|nein|non|falsch|faux|inactive|disabled|unpublished|draft|archived|unlisted|hidden|"
     "private|deleted|discontinued"
 )
 
@@ -74,10 +76,18 @@ def all_floated(names: pl.Series) -> bool:
     return bool(names.str.contains(f"{FLOATED}|{ABSENT}|{TOTAL}").all())
 
 
+def word(cell: pl.Expr) -> pl.Expr:
+    """In lower case, and with 1.0 or 1E+00 as 1."""
+    number = cell.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    whole = pl.when(number == number.round()).then(number.cast(pl.Int64, strict=False))
+    return pl.coalesce(whole.cast(pl.String), cell.str.to_lowercase())
+
+
 def flags(column: pl.Series) -> pl.Series:
     """True or false; null for anything else."""
     meanings = dict.fromkeys(YES.split("|"), True) | dict.fromkeys(NO.split("|"), False)
-    return text(column).str.to_lowercase().replace_strict(meanings, default=None, return_dtype=pl.Boolean)
+    flag = word(pl.first()).replace_strict(meanings, default=None, return_dtype=pl.Boolean)
+    return text(column).to_frame().select(flag).to_series()
 
 
 def unescaped(column: pl.Series) -> pl.Series:

@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from alsolike.data.feedback import Kind
-from alsolike.reading.cells import user_ids
+from alsolike.reading.cells import EMAIL, user_ids
 from alsolike.reading.dates import DAY, SECOND
 from alsolike.reading.events import COLUMNS, is_kind
 from alsolike.reading.options import Options
+from alsolike.reading.orders import with_order_fields
 from alsolike.reading.report import Report, count
 
 col = pl.col
@@ -48,22 +49,31 @@ def combine(parts: Sequence[pl.DataFrame], options: Options, report: Report, gue
 def _without_repeats(parts: Sequence[pl.DataFrame], report: Report) -> Sequence[pl.DataFrame]:
     """Across files, purchases match on order and item, and the newest file wins. So do returns.
 
-    The newest file is the one whose events reach furthest; of equals, the later given. Reviews that
-    name an order yield to the order itself. Other events match if they are the same in user, item and time,
-    as where two exports overlap.
+    The newest file is the one whose events reach furthest; of equals, the later given. Reviews and returns
+    that name an order yield to the order itself. Other events match if they are the same in user, item and
+    time, as where two exports overlap.
     """
     if len(parts) == 1:
         return parts
     ends = [part["timestamp"].dt.epoch().max() if "timestamp" in part else None for part in parts]
-    newest_last = sorted(range(len(parts)), key=lambda at: ("rating" not in parts[at], ends[at] or 0))
+    newest_last = sorted(range(len(parts)), key=lambda at: (_holds_orders(parts[at]), ends[at] or 0))
     events = pl.concat(
         [parts[at].with_columns(file=age) for age, at in enumerate(newest_last)], how="diagonal"
     )
+    _note_strangers(parts, report)
+    events = with_order_fields(events)  # a file of returns may name only the order
     ordered = pl.lit(False)
     latest = pl.lit(True)
     if "order" in events:
         ordered = col("order").is_not_null() & is_kind(Kind.PURCHASE, Kind.CANCEL, Kind.RETURN)
         latest = ~ordered | (col("file") == col("file").max().over("order", "item", "event"))
+        if "user" in events and "timestamp" in events:  # two shops may both have an order 1001
+            user, instant = (
+                col(name).get(col("file").arg_max()).over("order", "item", "event")
+                for name in ("user", "timestamp")
+            )
+            apart = (col("user") != user) & ((col("timestamp") - instant).abs() > pl.duration(days=2))
+            latest |= apart.fill_null(False)
     if "timestamp" in events:
         same = [
             name for name in ("user", "session", "item", "event", "timestamp", "rating") if name in events
@@ -76,6 +86,21 @@ def _without_repeats(parts: Sequence[pl.DataFrame], report: Report) -> Sequence[
     if repeats := len(events) - len(kept):
         report.note(f"Counted once: {count(repeats, 'event')} that more than one file holds.")
     return [kept]
+
+
+def _holds_orders(part: pl.DataFrame) -> bool:
+    return (
+        "rating" not in part and part.select(is_kind(Kind.PURCHASE).sum() > is_kind(Kind.RETURN).sum()).item()
+    )
+
+
+def _note_strangers(parts: Sequence[pl.DataFrame], report: Report) -> None:
+    users = (part["user"].drop_nulls().head(100).cast(pl.String) for part in parts if "user" in part)
+    if len({some.str.contains(EMAIL).sum() > len(some) / 2 for some in users if len(some)}) > 1:
+        report.note(
+            "One file knows users by e-mail address and another by id, so they count as different people. "
+            "If both have the address, choose it with --column user=HEADER."
+        )
 
 
 def _once_per_id(events: pl.DataFrame, report: Report) -> pl.DataFrame:

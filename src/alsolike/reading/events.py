@@ -1,5 +1,6 @@
 """One table of order lines, clicks or ratings as events."""
 
+import re
 from contextlib import suppress
 
 import polars as pl
@@ -8,13 +9,14 @@ from alsolike.data.feedback import Kind
 from alsolike.errors import InputError
 from alsolike.reading import cells, dates
 from alsolike.reading.exports import recognise
-from alsolike.reading.kinds import CHOICES, IGNORED, UNKNOWN, kinds, undoings
+from alsolike.reading.kinds import CHOICES, IGNORED, UNKNOWN, kinds, named_kind, undoings
 from alsolike.reading.matching import Matcher
 from alsolike.reading.matrix import unfolded
 from alsolike.reading.options import Options
+from alsolike.reading.orders import with_first_lines, with_order_fields
 from alsolike.reading.report import Report, count, some
 from alsolike.reading.roles import IDENTITIES, event_roles, require
-from alsolike.reading.rows import Rows, garbled
+from alsolike.reading.rows import STATUSES, Rows, garbled
 from alsolike.reading.table import Table
 
 col = pl.col
@@ -51,11 +53,9 @@ def read_events(
     frame = _with_kinds(frame, rows)
     _skip_faults(frame, rows)
     rows.note_garbled(frame, "price", "total", "value", "position")
-    frame = _with_order_fields(rows.kept(frame))
-    if "total" in frame:
-        units = col("quantity").fill_null(1) if "quantity" in frame else 1
-        frame = frame.with_columns(price=pl.when(units != 0).then((col("total") / units).abs()))
+    frame = with_order_fields(with_first_lines(rows.kept(frame), rows))
     frame = _with_reversals(_with_opinions(_with_signs(frame), rows), rows)
+    _note_names(rows)
     return frame.select(name for name in COLUMNS if name in frame)
 
 
@@ -85,9 +85,9 @@ def _with_items(frame: pl.DataFrame, rows: Rows, matcher: Matcher | None) -> pl.
 def _with_kinds(frame: pl.DataFrame, rows: Rows) -> pl.DataFrame:
     roles = rows.roles
     ordered = "order" in roles or "quantity" in roles
-    usual = kind(Kind.VIEW if "session" in roles and not ordered else Kind.PURCHASE)
     rated = col("rating").is_not_null() if "rating" in roles else pl.lit(False)
     if "event" not in roles or not frame["event"].count():
+        usual = kind(_usual_kind(frame, rows, ordered))
         return frame.with_columns(
             event=usual if ordered else pl.when(rated).then(kind(Kind.RATING)).otherwise(usual)
         )
@@ -107,6 +107,41 @@ def _with_kinds(frame: pl.DataFrame, rows: Rows) -> pl.DataFrame:
         rows.skip(reason, col("event") == UNKNOWN, fault=rows.table.source is None)
     rows.skip("no event name", col("event").is_null())
     return frame
+
+
+def _usual_kind(frame: pl.DataFrame, rows: Rows, ordered: bool) -> Kind:
+    """What a row is that names no event and has no rating."""
+    roles, name = set(rows.roles), rows.table.name
+    if (
+        "rating" in roles
+        and frame["rating"].count()
+        and not ordered
+        and not roles & {"session", "price", "total"}
+    ):
+        return Kind.RATING
+    signed = "quantity" in roles and (frame["quantity"] < 0).any()
+    named = None if signed or roles & {*STATUSES, "cancelled", "returned"} else named_kind(name)
+    if named is not None and (named == Kind.RETURN or "order" not in roles):
+        rows.report.note(
+            f"{name}: by the file's name, each row is a {named.name.lower()}. An event column overrules that."
+        )
+        return named
+    usual = Kind.VIEW if "session" in roles and not ordered else Kind.PURCHASE
+    if (unused := rows.file.unused) and rows.table.headed and not ordered and "rating" not in roles:
+        rows.report.note(
+            f"{name}: each row is read as a {usual.name.lower()}; {some(unused, len(unused))} is unused. "
+            "For ratings or kinds of event: --column rating=HEADER or --column event=HEADER."
+        )
+    return usual
+
+
+def _note_names(rows: Rows) -> None:
+    users = rows.table.texts(rows.roles["user"]) if "user" in rows.roles else pl.Series([], dtype=pl.String)
+    if users.str.contains(cells.FULL_NAME).sum() > len(users) / 2:
+        rows.report.note(
+            f"{rows.where('user')} seems to hold people's names, and a model stores its user ids. "
+            "To keep names out, choose an id or e-mail column with --column user=HEADER."
+        )
 
 
 def _skip_faults(frame: pl.DataFrame, rows: Rows) -> None:
@@ -135,24 +170,21 @@ def _skip_faults(frame: pl.DataFrame, rows: Rows) -> None:
             break
 
 
-def _with_order_fields(frame: pl.DataFrame) -> pl.DataFrame:
-    """Exports often give an order's customer and date on its first line only."""
-    gaps = [name for name in ("user", "timestamp") if name in frame and frame[name].has_nulls()]
-    if "order" not in frame or not gaps:
-        return frame
-    placed = col("order").is_not_null()
-    for name in gaps:
-        open_orders = frame.select(col("order").filter(col(name).is_null() & placed).unique())
-        given = frame.select("order", name).drop_nulls().join(open_orders, on="order", how="semi").unique()
-        given = given.filter(col("order").is_unique())
-        if len(given):
-            shared = frame.select("order").join(given, on="order", how="left", maintain_order="left")[name]
-            frame = frame.with_columns(col(name).fill_null(shared))
-    return frame
-
-
 def _with_signs(frame: pl.DataFrame) -> pl.DataFrame:
-    """A negative quantity is a return, and a negative value a dislike."""
+    """A negative quantity or sum of money is a return, and a negative value a dislike."""
+    if (
+        money := "total"
+        if "total" in frame
+        else "price"
+        if "price" in frame and "quantity" not in frame
+        else ""
+    ):
+        units = col("quantity").fill_null(1) if "quantity" in frame else 1
+        refunded = (col(money) < 0) & is_kind(Kind.PURCHASE)
+        frame = frame.with_columns(
+            event=pl.when(refunded).then(kind(Kind.RETURN)).otherwise("event"),
+            price=pl.when(units != 0).then((col(money) / units).abs()),
+        )
     if "quantity" in frame:
         back = (col("quantity") < 0) & is_kind(Kind.PURCHASE)
         frame = frame.with_columns(
@@ -186,20 +218,32 @@ def _with_opinions(frame: pl.DataFrame, rows: Rows) -> pl.DataFrame:
 def _with_reversals(frame: pl.DataFrame, rows: Rows) -> pl.DataFrame:
     """A line of a cancelled or refunded order is a purchase, and then the event that undoes it."""
     undone: list[pl.Expr] = []
-    when = [col("timestamp")]
+    when, units = [col("timestamp")] * ("timestamp" in frame), []
     for role, which in (("cancelled", Kind.CANCEL), ("returned", Kind.RETURN)):
         if role in frame:
             written = cells.text(frame[role])
             dated = written.str.contains(r"[1-9]\d{7}|[1-9]\d*[-/. ]\w+[-/., ]+\d").fill_null(False)
-            undone.append(pl.when(dated | cells.flags(written).fill_null(False)).then(kind(which)))
+            marked = dated | cells.flags(written).fill_null(False)
+            if (counts := _units_undone(written.set(dated, None), role, rows)) is not None:
+                marked = (counts > 0).fill_null(False)
+                units.append(pl.lit(counts.set(~marked, None)))
+            undone.append(pl.when(marked).then(kind(which)))
             with suppress(InputError):  # a doubtful date leaves the reversal at the time of the order
                 when.append(pl.lit(dates.times(written.set(~dated, None), "", rows.options.date_order)))
-    if "status" in frame:
-        undone.append(pl.lit(cells.per_value(frame["status"], undoings)))
+    undone += [pl.lit(cells.per_value(frame[role], undoings)) for role in STATUSES if role in frame]
     if not undone:
         return frame
     reversals = frame.with_columns(undone=pl.coalesce(undone))
-    if "timestamp" in frame:
+    if when:
         reversals = reversals.with_columns(timestamp=pl.max_horizontal(when))
+    if units and "quantity" in frame:
+        reversals = reversals.with_columns(quantity=pl.min_horizontal(pl.coalesce(units), "quantity"))
     reversals = reversals.filter(is_kind(Kind.PURCHASE), col("undone").is_not_null())
-    return pl.concat([frame, reversals.with_columns(event="undone").drop("undone")])
+    return pl.concat([frame, reversals.with_columns(event="undone").drop("undone")], how="diagonal")
+
+
+def _units_undone(written: pl.Series, role: str, rows: Rows) -> pl.Series | None:
+    """The column as numbers, if it counts units. Under a header such as "Returned", 1 alone is a yes."""
+    counts = rows.numbers(role, written).abs()
+    is_count = re.search("qty|quantity", rows.table.keys[rows.roles[role]]) or (counts > 1).any()
+    return counts if is_count else None

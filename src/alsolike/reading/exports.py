@@ -53,7 +53,7 @@ def _plain(column: pl.Series) -> pl.Series:
 
 
 def _is(name: str, pattern: str) -> pl.Expr:
-    return col(name).str.contains(f"(?i)^({pattern})$").fill_null(False)
+    return cells.word(col(name)).str.contains(f"^({pattern})$").fill_null(False)
 
 
 def _keep(*names: str) -> list[pl.Expr]:
@@ -261,7 +261,8 @@ EXPORTS = (
         (
             "Type,Typ,Tipo",
             "Regular price,Regulärer Preis,Tarif régulier,Precio normal",
-            "Parent,Übergeordnetes Produkt,Superior,In stock?,Visibility in catalog",
+            "Parent,Übergeordnetes Produkt,Superior,In stock?,Vorrätig?,En stock ?,¿En inventario?,"
+            "Visibility in catalog",
         ),
         {
             "item": "SKU,Artikelnummer,UGS",
@@ -272,14 +273,15 @@ EXPORTS = (
             "summary": "Short description,Kurzbeschreibung,Description courte,Descripción corta",
             "category": "Categories,Kategorien,Categorías",
             "tags": "Tags,Schlagwörter,Étiquettes,Etiquetas",
-            "brand": "Brands,Marken,Marques,Marcas",
+            "brand": "Brands",
             "image": "Images,Bilder,Imágenes",
-            "url": "External URL",
+            "url": "External URL,Externe URL,URL externe,URL externa",
             "price": "Regular price,Regulärer Preis,Tarif régulier,Precio normal",
             "sale price": "Sale price,Angebotspreis,Tarif promo,Precio rebajado",
-            "stock": "Stock,Lagerbestand,Bestand,Inventario",
+            "stock": "Stock,Lagerbestand,Bestand,Lager,Inventario",
             "in stock": "In stock?,Vorrätig?,En stock ?,¿En inventario?,¿Existencias?",
-            "backorders": "Backorders allowed?,Lieferrückstände erlaubt?",
+            "backorders": "Backorders allowed?,Lieferrückstände erlaubt?,Rückstände erlaubt?,"
+            "Autoriser les commandes de produits en rupture ?,¿Permitir reservas de productos agotados?",
             "published": "Published,Veröffentlicht,Publié,Publicado",
             "visibility": "Visibility in catalog,Sichtbarkeit im Katalog,"
             "Visibilité dans le catalogue,Visibilidad en el catálogo",

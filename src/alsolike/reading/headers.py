@@ -19,7 +19,8 @@ def keys(names: str) -> tuple[str, ...]:
 def _ids(nouns: str, bare: bool = True) -> str:
     """Each noun as the name of an id column: "order id", "order no", "id order", then "order" alone."""
     forms = ("{}id", "{}number", "{}no", "{}nr", "{}num", "{}code", "{}key", "{}ref", "{}reference", "id{}")
-    named = (form.format(noun) for noun in nouns.split(",") for form in (*forms, "{}uuid", "{}nummer"))
+    foreign = ("{}nummer", "n{}", "nde{}", "numero{}", "numerode{}", "code{}", "codigo{}", "codice{}")
+    named = (form.format(noun) for noun in nouns.split(",") for form in (*forms, "{}uuid", *foreign))
     return ",".join(named) + (f",{nouns}" if bare else "")
 
 
@@ -28,13 +29,17 @@ _EMAIL = (
     "email,customer email,user email,email address,buyer email,billing email,email billing,reviewer email"
 )
 _USER = (
-    f"user,{_ids('user')},{_ids(_PEOPLE, False)},uid,customer user,{_EMAIL},{_PEOPLE},rater,username,usuario"
+    f"user,{_ids('user')},{_ids(_PEOPLE, False)},uid,customer user,kd nr,{_EMAIL},{_PEOPLE},rater,username,"
+    "buyer username,usuario,utilisateur,utente,benutzer"
 )
 _SKU = "sku,product sku,item sku,variant sku,lineitem sku,sku id,sku code,seller sku,stock code,asin,isbn"
-_GOODS = "article,artikel,produkt,produit,producto,prodotto,movie,film,book,song,track,video,game,course"
+_GOODS = (
+    "article,artikel,articulo,articolo,produkt,produit,producto,prodotto,produto,"
+    "movie,film,book,song,track,video,game,course"
+)
 _ITEM = (
     f"item,{_ids('product,item', False)},{_SKU},{_ids(f'{_GOODS},variant,variation,content,listing', False)},"
-    f"product handle,iid,part number,ean,upc,gtin,barcode,product,{_GOODS}"
+    f"product handle,iid,art nr,part number,ean,upc,gtin,barcode,product,{_GOODS}"
 )
 _TITLE = (
     "title,product title,product name,item name,item title,lineitem name,article name,movie title,book title,"
@@ -47,7 +52,10 @@ _CATEGORY = (
 _BRAND = (
     "brand,item brand,product brand,brand name,brands,vendor,product vendor,manufacturer,marke,marque,marca"
 )
-_PRICE = "price,unit price,item price,product price,lineitem price,price each,preis,einzelpreis,prix,precio"
+_PRICE = (
+    "price,unit price,item price,product price,lineitem price,price each,"
+    "preis,einzelpreis,verkaufspreis,prix,precio,prezzo,preco,prijs"
+)
 
 EVENTS: Names = {
     "user": keys(_USER),
@@ -61,33 +69,44 @@ EVENTS: Names = {
     ),
     "position": keys("position,sequence,sequence number,seq,step,timeframe"),
     "rating": keys(
-        "rating,stars,star rating,review rating,review score,user rating,book rating,score,bewertung"
+        "rating,stars,star rating,review rating,review score,user rating,book rating,score,overall,"
+        "liked,bewertung,sterne,valoracion,calificacion,valutazione,beoordeling"
     ),
     "event": keys(
         "event,event type,event name,action,interaction,interaction type,behavior,behaviour,activity"
     ),
     "order": keys(
-        f"order,{_ids('order,invoice,transaction,receipt,bill,basket,purchase,bestell,rechnungs,commande,pedido')},"
-        "order name,bestellung"
+        f"order,{_ids('order,invoice,transaction,receipt,bill,basket,purchase,bestell,rechnungs')},"
+        f"{_ids('commande,pedido,ordine')},order name,amazon order id,bestellung"
     ),
     "session": keys(f"session,{_ids('session,visit')},user session,user pseudo id,anonymous id,cookie id"),
     "quantity": keys(
         "quantity,qty,item quantity,product quantity,lineitem quantity,quantity ordered,order quantity,"
-        "quantity purchased,qty ordered,net quantity,units,units sold,menge,anzahl,quantite,cantidad,aantal"
+        "quantity purchased,qty ordered,net quantity,units,units sold,menge,anzahl,quantite,cantidad,aantal,"
+        "qte,quantita,quantidade"
     ),
-    "price": keys(f"{_PRICE},item cost,prix unitaire,precio unitario,prijs"),
+    "price": keys(f"{_PRICE},item cost,sold for,prix unitaire,prix unitaire ht,precio unitario"),
     "value": keys("value,event value,watch time,watch seconds,seconds watched,dwell time,play count,plays"),
     "event_id": keys("event id,event uuid"),
     "title": keys(f"{_TITLE},product description,item description,description,product,item"),
     "category": keys(_CATEGORY),
     "brand": keys(_BRAND),
-    "total": keys("line total,line amount,sales,net sales,gross sales,item revenue,revenue"),
-    "time_of_day": keys("time,order time,event time,time of day,uhrzeit"),
-    "status": keys(
-        "order status,status,financial status,payment status,item status,order state,bestellstatus"
+    "total": keys(
+        "line total,line amount,item total,row total,sales,net sales,gross sales,sales amount,net amount,"
+        "item revenue,revenue"
     ),
-    "cancelled": keys("cancelled at,canceled at,cancelled,canceled,is cancelled,is canceled,storniert"),
-    "returned": keys("returned at,return date,returned,is returned,refunded,is refunded"),
+    "time_of_day": keys("time,order time,event time,time of day,uhrzeit"),
+    "status": keys("order status,status,order state,bestellstatus,statut,estado,stato"),
+    "payment_status": keys("financial status,payment status,zahlungsstatus"),
+    "line_status": keys("item status,line status,line item status"),
+    "cancelled": keys(
+        "cancelled at,canceled at,cancelled,canceled,is cancelled,is canceled,storniert,"
+        "qty canceled,qty cancelled,quantity cancelled,cancelled quantity"
+    ),
+    "returned": keys(
+        "returned at,return date,refunded at,refund date,returned,is returned,refunded,is refunded,"
+        "qty refunded,qty returned,quantity refunded,quantity returned,refunded quantity,returned quantity"
+    ),
 }
 VAGUE_EVENT = keys("type,kind,transaction type,order type")  # an event column only if it holds event names
 
@@ -105,16 +124,21 @@ ITEMS: Names = {
     "cost": keys("cost,unit cost,cost price,cost per item,cogs,cost of goods sold,purchase price"),
     "stock": keys(
         "stock,stock quantity,stock qty,stock level,inventory,inventory quantity,quantity available,on hand,"
-        "quantity in stock,units in stock,quantity,qty,in stock,stock status,availability,available,bestand"
+        "quantity in stock,units in stock,quantity,qty,in stock,stock status,availability,available,bestand,"
+        "current stock,stock on hand,quantity on hand,qty on hand,available quantity,inventory level,"
+        "is in stock,lagerbestand,existencias,giacenza,estoque,voorraad"
     ),
     "group": keys(
         "group,group id,item group id,product group id,parent id,parent sku,parent,style id,handle"
     ),
     "image": keys("image,image url,image link,image src,images,picture,photo,thumbnail,img"),
     "url": keys("url,link,product url,product link,permalink"),
-    "published": keys("published,is published,active,is active,enabled,visible,listed,status"),
+    "published": keys("published,is published,active,is active,enabled,visible,listed,status,aktiv,actif"),
     "fee": keys("fee,is fee"),
 }
+AVAILABILITY = keys("in stock,is in stock,stock status,availability")  # may say no, whatever the count says
+WITHDRAWN = keys("discontinued,is discontinued,archived,is archived,deleted,is deleted,hidden,disabled")
+LOCATION = keys("location,location name,location id,warehouse,warehouse id,store,store id")
 PROFILES: Names = {"user": keys(f"{_USER},id")}
 USERS: Names = {role: EVENTS[role] for role in ("order", "session")} | dict(PROFILES)
 PAIRS: Names = {role: EVENTS[role] for role in ("user", "item", "timestamp", "time_of_day")}
@@ -129,7 +153,8 @@ _CONTACT = (
 )
 _PERSON = (
     r"name|^nom|^prenom|apellido|note|notiz|comment|remark|message|mobile?$|phone|^cell|birth(day|date)|dateofbirth|"
-    r"company|^shipping|^(lat|lon|lng|latitude|longitude|bio)$|card(number|no)"
+    r"^(first|last|handy|line\d)$|^addr|naam|nome$|ansprech|anschrift|direccion|indirizzo|geburts(tag|datum)|"
+    r"naissance|nacimiento|company|^shipping|^(lat|lon|lng|latitude|longitude|bio)$|card(number|no)"
 )
 
 

@@ -1,6 +1,7 @@
 """What shops call their events, and the states of their orders."""
 
 import math
+import re
 from collections.abc import Mapping
 
 import polars as pl
@@ -21,7 +22,7 @@ _NAMES = {
     "initiate checkout,add payment info,add shipping info",
     Kind.PURCHASE: "purchase,purchases,purchased,buy,bought,order,orders,ordered,ordered product,"
     "placed order,order completed,checkout completed,transaction,sale,sold,paid,conversion,invoice,"
-    "kauf,achat,compra",
+    "payment,kauf,achat,compra",
     Kind.CANCEL: "cancel,cancelled,canceled,cancellation,order cancelled,order canceled,void,voided,storno",
     Kind.RETURN: "return,returns,returned,refund,refunded,order refunded,credit note,retoure",
     Kind.LIKE: "like,liked,thumbs up,upvote,love",
@@ -32,9 +33,21 @@ _NAMES = {
     "view search results,scroll,session start,first visit,user engagement,login,logout,sign up,impression",
 }
 _KINDS = {name: int(kind) for kind, names in _NAMES.items() for name in keys(names)}
-_CANCELLED = "cancelled,canceled,voided,void,failed,expired,declined,trash,checkout draft,storniert,annulee"
-_RETURNED = "refunded,fully refunded,returned,restocked,chargeback,erstattet,ruckerstattet"
-_STATES = dict.fromkeys(keys(_CANCELLED), int(Kind.CANCEL)) | dict.fromkeys(keys(_RETURNED), int(Kind.RETURN))
+_STATES = {
+    Kind.CANCEL: r"cancell?(ed|ad[oa])|^cancel$|^void|(failed|expired|declined)$|^trash$|^checkoutdraft$|"
+    r"^storn|^ann?ull?(ee?|at[oa]|ad[oa])$|geannuleerd",
+    Kind.RETURN: r"refunded|returned|^(refund|return|restocked|chargeback|retoure)$|erstattet|^rembourse|"
+    r"reembolsad|rimborsat|terugbetaald|devuelt",
+}
+_STANDING = (
+    r"partial|parcial|partiel|parzial|teil|^(not|non|un)|^(refund|return|cancel)\w*(failed|declined|expired)"
+)
+_FILES = {
+    Kind.VIEW: "(page)?views|clicks",
+    Kind.WISH: "wishlists?|favou?rites",
+    Kind.CART: "add(ed)?tocarts?",
+    Kind.RETURN: "returns|refunds",
+}
 CHOICES = ", ".join(kind.name.lower() for kind in Kind)
 
 
@@ -52,7 +65,18 @@ def kinds(names: pl.Series, own: Mapping[str, str]) -> pl.Series:
 
 def undoings(states: pl.Series) -> pl.Series:
     """For each distinct order status, the kind of event that undoes the purchase, or null."""
-    return pl.Series([_STATES.get(key(state or "").removeprefix("wc")) for state in states], dtype=pl.UInt8)
+
+    def undoing(state: str) -> int | None:
+        found = (kind.value for kind, words in _STATES.items() if re.search(words, state))
+        return None if re.search(_STANDING, state) else next(found, None)
+
+    return pl.Series([undoing(key(state or "").removeprefix("wc")) for state in states], dtype=pl.UInt8)
+
+
+def named_kind(file: str) -> Kind | None:
+    """The kind that a file such as views.csv or returns-2024.csv is named after."""
+    name = re.sub(r"\d|product|item|export", "", key(file.rpartition("/")[2].partition(".")[0]))
+    return next((kind for kind, names in _FILES.items() if re.fullmatch(names, name)), None)
 
 
 def weights(given: Mapping[str, float]) -> dict[Kind, float]:

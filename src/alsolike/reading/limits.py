@@ -7,6 +7,7 @@ FIELD = 1 * MIB  # bytes in any other cell that is used
 LINE = 16 * MIB
 COLUMNS = 20_000
 NESTING = 32  # levels of JSON
+PARQUET_ROW = 16  # bytes that a row of a Parquet file counts for, unpacked
 SHEET_CELLS = 100_000_000  # between a sheet's first and last cell
 
 

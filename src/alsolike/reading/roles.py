@@ -114,10 +114,8 @@ def event_roles(table: Table, options: Options, scope: str, known_items: pl.Seri
         return {role: place for place, role in enumerate(table.headers)}
     choices = chosen(table, headers.EVENTS, options, scope)
     rivals = [place for place in candidates(table, headers.EVENTS["item"]) if _suits(table, place, "item")]
-    if known_items is not None and len(rivals) > 1 and "item" not in choices:
-        roles["item"] = max(
-            rivals, key=lambda place: text(table.texts(place)).is_in(known_items.implode()).sum()
-        )
+    if len(rivals) > 1 and "item" not in choices:
+        roles["item"] = _best_item(table, rivals, roles.get("order"), known_items)
     if "event" not in roles and "event" not in choices:
         for place in candidates(table, headers.VAGUE_EVENT):
             if _names_events(table.texts(place), options):
@@ -130,7 +128,7 @@ def event_roles(table: Table, options: Options, scope: str, known_items: pl.Seri
         ]
         roles |= {"timestamp": dated[0]} if len(dated) == 1 else {}
     title = table.keys[roles["title"]] if "title" in roles and "title" not in choices else ""
-    if title in ("title", "description") and {"rating", "item"} <= set(roles) and _is_review(table):
+    if title in ("title", "description") and {"rating", "item"} <= set(roles) and _is_review(table, roles):
         del roles["title"]  # the reviewer's own words
     if "item" not in roles and "title" in roles:
         roles["item"] = roles["title"]
@@ -139,6 +137,30 @@ def event_roles(table: Table, options: Options, scope: str, known_items: pl.Seri
     if "price" in roles and "total" not in choices:
         roles.pop("total", None)
     return roles
+
+
+def _best_item(table: Table, rivals: list[int], order: int | None, known: pl.Series | None) -> int:
+    """The id column that the catalogue knows best, or else the first that is about as full as any."""
+    rivals = [place for place in rivals if not _numbers_lines(table, place, order)] or rivals
+    ids = {place: text(table.texts(place)) for place in rivals}
+    fullest = max(map(len, ids.values()))
+
+    def merit(place: int) -> tuple[int, bool]:
+        listed = 0 if known is None else int(ids[place].is_in(known.implode()).sum())
+        return listed, len(ids[place]) >= 0.9 * fullest
+
+    return max(rivals, key=merit)
+
+
+def _numbers_lines(table: Table, place: int, order: int | None) -> bool:
+    """Whether an "Item #" counts the lines of each order, or an "item_id" those of the whole file."""
+    numbers = table.texts(place).cast(pl.Int64, strict=False)
+    if order is None or numbers.count() < len(table.sample):
+        return False
+    lines = pl.DataFrame({"order": table.sample.to_series(order), "number": numbers})
+    firsts = lines.group_by("order").min()["number"]
+    restarts = 1 < len(firsts) < len(lines) and firsts.n_unique() == 1 and firsts[0] in (0, 1, 10)
+    return restarts or (len(lines) >= 50 and numbers.is_unique().all() and numbers.is_sorted())
 
 
 def _is_dated(table: Table, place: int) -> bool:
@@ -154,8 +176,13 @@ def _is_dated(table: Table, place: int) -> bool:
     )
 
 
-def _is_review(table: Table) -> bool:
-    return any(re.search("review|comment|^body$|^text$|^content$", name) for name in table.keys)
+def _is_review(table: Table, roles: Roles) -> bool:
+    """Whether the titles are those of reviews, which differ between the rows of one item."""
+    if any(re.search("review|comment|^body$|^text$|^content$", name) for name in table.keys):
+        return True
+    rows = table.sample.select(item=pl.nth(roles["item"]), title=pl.nth(roles["title"])).drop_nulls()
+    items = rows["item"].n_unique()
+    return rows.n_unique() - items > max(5, (len(rows) - items) / 2)
 
 
 def _names_events(cells: pl.Series, options: Options) -> bool:

@@ -18,8 +18,10 @@ from alsolike.reading.table import SURPLUS, Table
 
 IDS = ("user", "item", "order", "session", "event_id", "group")
 NUMBERS = ("rating", "quantity", "price", "total", "value", "position", "refund", "cost")
-LABELS = ("event", "status", "title", "category", "brand")
+STATUSES = ("status", "payment_status", "line_status")
+LABELS = ("event", *STATUSES, "title", "category", "brand")
 PLAIN_ID = "^[0-9A-Za-z_#/:-]+$"  # needs no cleaning
+UNSET = ("NA", "N/A", "n/a", "NaN", "nan", "None", "-")  # may be an item, but never an order or a group
 LARGE = 100_000  # rows from which columns are typed side by side
 TOLERATED = 5  # bad rows that never stop a file, beside a fifth of all its rows
 
@@ -144,6 +146,9 @@ class Rows:
 
     def _names(self, role: str, distinct: pl.Series) -> pl.Series:
         self.refuse_long(self.where(role), distinct, limits.ID if role in IDS else limits.FIELD)
+        if role in IDS and role != "user" and distinct.dtype == pl.String:  # guests are told of later
+            unset = distinct.is_in(cells.NO_ID if role == "item" else [*cells.NO_ID, *UNSET]).fill_null(False)
+            distinct = distinct.set(unset, None) if unset.any() else distinct
         if role in IDS and distinct.dtype == pl.String and distinct.str.contains(PLAIN_ID).all():
             return distinct
         names = cells.text(distinct)

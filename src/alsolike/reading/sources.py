@@ -100,7 +100,10 @@ def _parse(
         return [_workbook(name, content, options, known, wanted)]
     if magic.startswith(b"PAR1"):
         with _reading(name, "Parquet"):
-            return [Table.of(name, "Parquet", pl.scan_parquet(content, glob=False))]
+            rows = pl.scan_parquet(content, glob=False)
+            if rows.select(pl.len()).collect().item() * limits.PARQUET_ROW > room:  # from its metadata
+                raise _too_large(name, room, "split it, or save it as CSV")
+            return [Table.of(name, "Parquet", rows)]
     if magic.startswith(b"SQLite format 3"):
         raise InputError(f"{name} is a SQLite database. Say what to read: --sql 'SELECT * FROM orders'.")
     content, encoding = as_utf8(name, content, options.encoding)
@@ -131,10 +134,9 @@ def _gunzip(name: str, content: Content, room: int) -> bytes:
     return plain.getvalue()
 
 
-def _too_large(name: str, room: int) -> InputError:
+def _too_large(name: str, room: int, fix: str = "unpack it first") -> InputError:
     return InputError(
-        f"{name} expands to more than its limit of {room // limits.MIB:,} MiB. "
-        "If that is right, unpack it first."
+        f"{name} expands to more than its limit of {room // limits.MIB:,} MiB. If that is right, {fix}."
     )
 
 

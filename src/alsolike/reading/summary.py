@@ -5,6 +5,7 @@ import numpy as np
 
 from alsolike.data.dataset import Dataset
 from alsolike.data.feedback import Kind
+from alsolike.reading.cells import FULL_NAME
 from alsolike.reading.checks import fee_names, unlisted
 from alsolike.reading.headers import is_personal
 from alsolike.reading.report import SHOWN, File, Report, count, printable, some
@@ -144,6 +145,7 @@ def _outsized(data: Dataset, report: Report) -> list[OutsizedUser]:
     largest = [int(user) for user in np.argsort(-sizes, kind="stable")[:10] if sizes[user] > bar]
     columns = [file.columns.get("user", "") for file in report.files if file.holds == "events"]
     hidden = any(is_personal(header, about_people=True) for header in columns)
+    hidden |= data.users.names.gather(largest).str.contains(FULL_NAME).any()
     return [
         OutsizedUser("(hidden)" if hidden else printable(data.users.names[user]), int(sizes[user]))
         for user in largest
