@@ -136,3 +136,50 @@ def test_the_demo(run):
     shown = run("demo", "shop")
     assert all(words in shown for words in ("simulated", "auto beats", "because you", "in your cart"))
     assert len(run("top", "shop/model", "--json")) == 10
+
+
+@pytest.fixture
+def tiny(run, capsys):
+    """Run `recommend` for a user who bought A, in a shop of four items; give the rows and the notices."""
+    Path("events.csv").write_text("user,item\nu,A\n" + "".join(f"v,{item}\n" for item in "ABCD"))
+    Path("items.csv").write_text("item,title,category,price\nA,a,tea,1\nB,b,tea,2\nC,c,mug,3\nD,d,mug,4\n")
+    run("train", "events.csv", "--items", "items.csv", "--model", "item-knn", "-o", "tiny")
+
+    def tiny(*words, file=""):
+        Path("side.csv").write_text(file)
+        who = [] if "--users" in words else ["--user", "u"]
+        assert main(["recommend", "tiny", "--json", *who, *words]) == 0
+        out, err = capsys.readouterr()
+        return json.loads(out or "[]"), err
+
+    return tiny
+
+
+def test_a_stock_list_with_other_columns_changes_only_its_rows(tiny):
+    rows, told = tiny("--items", "side.csv", file="sku,stock,updated_at\nB,0,2024-01-02\nZ,1,2024-01-02\n")
+    assert items(rows) == ["C", "D"]
+    assert "passed over: Z" in told
+    rows, told = tiny("--items", "side.csv", file="sku,name,stock\nB,b,1\n")
+    assert items(rows) == ["B"]
+    assert "3 of the model's products are not shown" in told
+
+
+def test_what_a_request_names_in_vain_is_told(tiny):
+    assert "under deny were passed over: b" in tiny("--deny", "b")[1]
+    assert "under pins were passed over: Z" in tiny("--pin", "Z=1")[1]
+    assert "Check its spelling" in tiny("--repeats-in", "teas")[1]
+    assert "recent events were passed over: Z" in tiny("--recent", "side.csv", file="user,item\nu,Z\n")[1]
+    assert "no history for 1 of the 2 users" in tiny("--users", "side.csv", file="user\nu\nw\n")[1]
+    with pytest.raises(SystemExit, match="2"):
+        tiny("--repeats", "--repeats-in", "tea")
+
+
+def test_a_filter_takes_columns_in_any_case_and_no_stray_word(tiny, run):
+    assert items(tiny("--filter", "Price < 4 AND CATEGORY = 'mug'")[0]) == ["C"]
+    assert "cannot be read" in run("top", "tiny", "--filter", "price < 4 mug", code=2)
+
+
+def test_reasons_in_a_tiny_shop(tiny):
+    assert {row["reason"] for row in tiny("--explain")[0]} == {"because you bought a"}
+    tiny("--why-not", "A", "-o", "why.csv")
+    assert "has already" in Path("why.csv").read_text()

@@ -20,6 +20,12 @@ STATE = {
     "fee",
     "alias",
 }  # says nothing of what an item is
+PROSE = {"title", "description", "category", "brand", "tags"}
+
+
+def is_whole(catalog: Catalog, items: pl.DataFrame) -> bool:
+    """Whether `items` is a catalogue, and not a stock list that also has a date or a warehouse, say."""
+    return bool(set(items.columns) & {*PROSE, *catalog.table.columns} - STATE)
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,9 @@ _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|\w+|--|/\*|\S""")
 def matching(table: pl.DataFrame, condition: str) -> Bools:
     """By row of `table`, whether the condition holds. It does not where a value that it needs is missing."""
     _check(condition)
-    try:
-        holds = table.with_columns(pl.sql_expr(condition).alias(" holds"))[" holds"]
+    spelt = _TOKEN.sub(lambda word: word[0].lower() if word[0].lower() in table else word[0], condition)
+    try:  # without the brackets, a stray last word would pass for a name of the result
+        holds = table.with_columns(pl.sql_expr(f"({spelt})").alias(" holds"))[" holds"]
     except pl.exceptions.ColumnNotFoundError as error:
         hint = f"Put text in single quotes. The columns are: {', '.join(table.columns)}."
         raise InputError(

@@ -21,6 +21,7 @@ from alsolike.ranking.rules import Rules
 from alsolike.ranking.shelf import Shelf
 
 SUSPECTS = 200  # the newest likes that are tried
+SPREAD = 21  # items that show the level of a row of scores
 DEEPEST = 1_000  # how far down `why_not` looks
 DEEDS = {
     Kind.PURCHASE: "bought",
@@ -114,25 +115,29 @@ def _causes(model: Model, query: Query, items: Ints) -> Ints:
         return np.full(len(items), -1, np.int32)
     copies = query.take(np.zeros(len(suspects) + 1, np.int32))  # the last one stays whole
     log = copies.histories
-    scores = _relative_scores(
+    scores, level = _scores(
         model, replace(copies, histories=log.where(log.item != np.append(suspects, -1)[log.rows])), items
     )
-    falls = scores[-1] - scores[:-1]
-    return np.where(
-        falls.max(axis=0) > 1e-4 * np.abs(scores[-1]), suspects[falls.argmax(axis=0)], np.int32(-1)
-    )
+
+    def culprits(scores: Doubles) -> Ints:
+        falls = scores[-1] - scores[:-1]
+        holds = falls.max(axis=0) > 1e-4 * np.abs(scores[-1])
+        return np.where(holds, suspects[falls.argmax(axis=0)], np.int32(-1))
+
+    causes = culprits(scores - level)
+    # In a tiny catalogue one purchase can lift most items, and so the level too.
+    return np.where(causes < 0, culprits(scores), causes) if query.items <= SPREAD else causes
 
 
-def _relative_scores(model: Model, query: Query, items: Ints) -> Doubles:
-    """Rows by items, above the median of a spread of the catalogue, since a row's level means nothing."""
-    asked = np.append(items, np.linspace(0, query.items - 1, 21, dtype=np.int32))
+def _scores(model: Model, query: Query, items: Ints) -> tuple[Doubles, Doubles]:
+    """Rows by items; and each row's level, which means nothing: its median over a spread of the catalogue."""
+    asked = np.append(items, np.linspace(0, query.items - 1, SPREAD, dtype=np.int32))
     rows, size = len(query), len(asked)
     grid = Sparse(
         np.arange(rows + 1) * size, np.tile(asked, rows), np.zeros(rows * size, np.float32), query.items
     )
     scores = model.score(query, grid).reshape(rows, size).astype(np.float64)
-    level: Doubles = np.median(scores[:, len(items) :], axis=1, keepdims=True)
-    return scores[:, : len(items)] - level
+    return scores[:, : len(items)], np.median(scores[:, len(items) :], axis=1, keepdims=True)
 
 
 def _name(shelf: Shelf, item: int) -> str:

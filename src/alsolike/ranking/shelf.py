@@ -115,7 +115,8 @@ class Shelf:
         """By product, that column of the variant shown."""
         if name not in self.catalog.table or self.catalog.table[name].dtype.is_nested():
             raise InputError(
-                f"The rules need a catalogue with one {name} for each item. Give one with --items."
+                f"The rules need a catalogue with one {name} for each item. Give one with --items. "
+                f"This one has: {', '.join(self.catalog.table.columns)}."
             )
         return self.catalog.table[name].gather(np.maximum(self.variant, 0))
 

@@ -20,7 +20,7 @@ from alsolike.data.feedback import Feedback, Kind
 from alsolike.data.histories import Histories
 from alsolike.data.ids import Ids
 from alsolike.data.query import Query
-from alsolike.data.restock import STATE, restock
+from alsolike.data.restock import STATE, is_whole, restock
 from alsolike.data.sparse import Sparse
 from alsolike.errors import InputError, checked
 from alsolike.kernels.executor import spans
@@ -40,6 +40,7 @@ from alsolike.ranking.path import QueryPath
 from alsolike.ranking.rules import Rules
 from alsolike.ranking.shelf import Shelf
 from alsolike.reading import Options
+from alsolike.reading.report import some
 from alsolike.recommender.customers import Customers, id_text
 from alsolike.recommender.tables import Tables
 from alsolike.recommender.verdict import Verdict
@@ -161,15 +162,31 @@ class Recommender:
     def with_items(self, source: Any, options: Options | None = None) -> "Recommender":
         """With today's catalogue. A table of only stock, prices or `published` changes just its rows."""
         items = reading.read_items(source, options or Options())
-        if len(items) and (self.catalog.numbers(items["item"]) < 0).all() and set(items.columns) <= STATE:
-            raise InputError(f"None of these items is known to the model, such as {items['item'][0]!r}.")
-        return replace(self, catalog=restock(self.catalog, items, whole=not set(items.columns) <= STATE))
+        if not (whole := is_whole(self.catalog, items)):
+            items = items.select(name for name in items.columns if name in STATE)
+            if len(items) and (self.catalog.numbers(items["item"]) < 0).all():
+                raise InputError(f"None of these items is known to the model, such as {items['item'][0]!r}.")
+            self.note_unknown(items["item"], "in the stock list")
+        catalog = restock(self.catalog, items, whole)
+        if whole and (gone := int((self.catalog.offered & ~catalog.offered[: len(self.catalog)]).sum())):
+            notice(
+                f"The file is taken as the whole catalogue, so {gone:,} of the model's products are not "
+                "shown. To change only some items, give just their ids with stock, price or published."
+            )
+        return replace(self, catalog=catalog)
+
+    def note_unknown(self, items: pl.Series, where: str) -> None:
+        names = items.cast(pl.String).unique(maintain_order=True)
+        if len(unknown := names.filter(self.catalog.numbers(names) < 0)):
+            notice(f"Unknown items {where} were passed over: {some(unknown, len(unknown))}")
 
     def read_recent(self, source: Any, options: Options | None = None) -> Dataset:
         """Read events to give as `recent`. Needed only for a file that takes options."""
         if isinstance(source, Dataset):
             return source
-        return Dataset(reading.read_recent(source, self.catalog.table, options or Options()))
+        events = reading.read_recent(source, self.catalog.table, options or Options())
+        self.note_unknown(events["item"], "in the recent events")
+        return Dataset(events)
 
     def save(self, folder: str | PathLike[str]) -> None:
         storage.save(self, Path(folder))
