@@ -11,7 +11,7 @@ import polars as pl
 
 from alsolike.data.catalog import Catalog
 from alsolike.data.feedback import Kind
-from alsolike.service.answers import Route
+from alsolike.service.answers import Plan, Route
 from alsolike.service.fresh import query_of
 from alsolike.service.messages import Answer, Ask, Message, Name, Text
 from alsolike.service.service import Service
@@ -29,7 +29,7 @@ class View(Message, frozen=True, kw_only=True):
     q: Name = ""
     item: Name = ""
     user: Name = ""
-    cart: Annotated[list[Name], msgspec.Meta(max_length=CART)] = []
+    cart: Annotated[list[Name], msgspec.Meta(max_length=CART)] = msgspec.field(default_factory=list)
     placement: Name = ""
     filter: Text = ""
 
@@ -77,7 +77,8 @@ def product(catalog: Catalog, name: str) -> Product:
 
 async def history(service: Service, user: str) -> History:
     """What the model and the store know of a user, as their lists see it."""
-    snapshot, plan = await service.current(), service.plan("recommend", Ask(user=user))
+    snapshot, ask = await service.current(), Ask(user=user)
+    plan = Plan("recommend", ask, service.intake.people(ask), service.setup.model, 1, {})  # in no arm
     if not service.outage:
         _, [(plan.guests, plan.events)] = await asyncio.to_thread(service.store.recall, [plan.people])
     log = query_of(snapshot, [plan.shopper(snapshot, service.store.secret)]).histories

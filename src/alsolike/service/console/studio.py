@@ -1,9 +1,10 @@
-"""Slow pages are drawn by a process of their own. A thread would hold the interpreter, and lists would wait."""
+"""Slow pages are drawn by another process. A thread would hold the interpreter, and lists would wait."""
 
 import asyncio
+import logging
 import os
 import sys
-import time
+from asyncio.subprocess import DEVNULL, PIPE, Process
 from contextlib import suppress
 from typing import Literal
 
@@ -13,8 +14,10 @@ from alsolike.service.metrics import SHARED
 from alsolike.service.service import Service
 from alsolike.service.store import VARIABLE
 
-FRESH = 30  # seconds for which a drawn page is shown again
-SLOWEST = 120  # seconds
+log = logging.getLogger("alsolike.service")
+
+SLOWEST, IDLE = 120, 300  # seconds that a page may take, and that the process waits for another
+LARGEST = 2**26  # bytes of a page
 
 Page = Literal["activity", "experiments"]
 
@@ -29,44 +32,56 @@ class Order(msgspec.Struct, frozen=True):
     items: str | None
 
 
+class Drawn(msgspec.Struct, frozen=True):
+    html: str = ""
+    error: str = ""
+    trace: str = ""  # for the log, if the error is ours
+
+
 class Studio:
-    """Draws one page at a time, however many ask."""
+    """Draws one page at a time, however many ask. Its process also ends when the service does."""
 
     def __init__(self, service: Service) -> None:
         self.service, self._turn = service, asyncio.Lock()
-        self._drawn: dict[Order, tuple[float, object, str]] = {}  # when, of what, and the HTML
+        self._process: Process | None = None
+        self._idle: asyncio.TimerHandle | None = None
 
     async def draw(self, page: Page, days: int = 0) -> str:
-        service, setup = self.service, self.service.setup
+        setup = self.service.setup
         config, items = (str(path) if path else None for path in (setup.config, setup.items))
-        order = Order(page, days, str(setup.model), config, items)
         async with self._turn:
-            state = service.snapshot().edition.notes["version"], service.config.value
-            when, of, html = self._drawn.get(order, (0, None, ""))
-            if of != state or time.monotonic() - when > FRESH:
-                html = await self._run(order)
-                self._drawn[order] = time.monotonic(), state, html
-            return html
+            if self._idle:
+                self._idle.cancel()
+            try:
+                async with asyncio.timeout(SLOWEST):
+                    drawn = await self._ask(Order(page, days, str(setup.model), config, items))
+            except (OSError, ValueError) as error:
+                self._end()
+                raise OSError(f"Drawing the page broke off, or took over {SLOWEST} seconds.") from error
+            except asyncio.CancelledError:
+                self._end()  # or the next page would get this one's answer
+                raise
+            self._idle = asyncio.get_running_loop().call_later(IDLE, self._end)
+        if drawn.trace:
+            log.error("page failed", extra={"facts": {"trace": drawn.trace}})
+        if drawn.error:
+            raise OSError(drawn.error)
+        return drawn.html
 
-    async def _run(self, order: Order) -> str:
-        environment = os.environ | {VARIABLE: self.service.store.address, "POLARS_MAX_THREADS": "1"}
-        environment.pop(SHARED, None)  # it is no worker, and has no metrics to add
-        pipe = asyncio.subprocess.PIPE
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "alsolike.service.console.drawing"),
-            env=environment,
-            stdin=pipe,
-            stdout=pipe,
-            stderr=pipe,
-        )
-        try:
-            html, said = await asyncio.wait_for(process.communicate(msgspec.json.encode(order)), SLOWEST)
-        except TimeoutError:
-            raise OSError(f"The page was not ready within {SLOWEST} seconds.") from None
-        finally:
+    async def _ask(self, order: Order) -> Drawn:
+        if self._process is None or self._process.returncode is not None:
+            environment = os.environ | {VARIABLE: self.service.store.address, "POLARS_MAX_THREADS": "1"}
+            environment.pop(SHARED, None)  # it is no worker, and has no metrics to add
+            command = sys.executable, "-P", "-m", "alsolike.service.console.drawing"
+            self._process = await asyncio.create_subprocess_exec(
+                *command, env=environment, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, limit=LARGEST
+            )
+        assert self._process.stdin and self._process.stdout
+        self._process.stdin.write(msgspec.json.encode(order) + b"\n")
+        return msgspec.json.decode(await self._process.stdout.readline(), type=Drawn)
+
+    def _end(self) -> None:
+        process, self._process = self._process, None
+        if process:
             with suppress(ProcessLookupError):
                 process.kill()
-        if process.returncode:
-            lines = said.decode(errors="replace").splitlines()
-            raise OSError(lines[-1] if lines else f"Drawing the page ended with {process.returncode}.")
-        return html.decode()
