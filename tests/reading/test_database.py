@@ -1,22 +1,16 @@
 """Queries on SQLite, and on a PostgreSQL server that is started here on a socket of its own."""
 
-import os
-import shutil
 import sqlite3
-import subprocess
-import tempfile
 import traceback
 from contextlib import closing
 from datetime import datetime
-from pathlib import Path
 
 import pytest
+from postgres import PASSWORD
 from reading.views import rows
 
 from alsolike.errors import InputError
 from alsolike.reading import inspect, read
-
-PASSWORD = "hunter2"
 
 
 @pytest.fixture
@@ -44,40 +38,15 @@ def test_sqlite_is_only_read(sqlite):
         read(sqlite)
 
 
-@pytest.fixture(scope="module")
-def postgres():
-    """A URL with a gap for the password."""
-    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    if not found and not os.environ.get("CI"):
-        pytest.skip("PostgreSQL is not installed")
-    assert found, "CI must have PostgreSQL"
-    owner = "nobody" if os.geteuid() == 0 else None  # the server refuses to run as root
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # a socket's path must be short
-
-        def call(program, *arguments):
-            command = [Path(found).resolve().with_name(program), "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=owner, cwd=folder, check=True, stdout=subprocess.DEVNULL, timeout=60)
-
-        Path(folder, "password").write_text(PASSWORD)
-        for path in (folder, f"{folder}/password") if owner else ():
-            shutil.chown(path, owner)
-        call("initdb", "-U", "shop", "-A", "scram-sha-256", f"--pwfile={folder}/password", "--no-sync")
-        call("pg_ctl", "start", "-l", f"{folder}/log", "-o", f"-k {folder} -p 5432 -c listen_addresses=''")
-        try:
-            yield f"postgresql://shop:{{}}@/postgres?host={folder}&port=5432"
-        finally:
-            call("pg_ctl", "stop", "-m", "immediate")
-
-
 def test_postgres(postgres, caplog):
     sql = """SELECT n AS customer_id, '007' AS sku, 1.125::numeric AS price,
              timestamptz '2024-01-02 10:00+02' AS created_at
              FROM generate_series(1, 2) n WHERE 'a' LIKE '%';"""
-    data = read(postgres.format(PASSWORD), sql=sql)
+    data = read(postgres.url(PASSWORD), sql=sql)
     assert rows(data, "user", "item", "price", "timestamp") == [
         (user, "007", 1.125, datetime(2024, 1, 2, 8)) for user in "12"
     ]
-    assert PASSWORD not in caplog.text + repr(inspect(postgres.format(PASSWORD), sql=sql))
+    assert PASSWORD not in caplog.text + repr(inspect(postgres.url(PASSWORD), sql=sql))
 
 
 @pytest.mark.parametrize(
@@ -93,5 +62,5 @@ def test_postgres(postgres, caplog):
 )
 def test_a_failure_never_shows_the_password(password, sql, message, postgres):
     with pytest.raises(InputError, match=message) as caught:
-        read(postgres.format(password), sql=sql)
+        read(postgres.url(password), sql=sql)
     assert PASSWORD not in "".join(traceback.format_exception(caught.value))

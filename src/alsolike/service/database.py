@@ -145,7 +145,7 @@ class Postgres(Database):
 
     def __init__(self, url: str) -> None:
         super().__init__()
-        self.settings = {"tcp_user_timeout": 1000 * PATIENCE} | addresses.postgres_settings(url)
+        self.settings: dict[str, Any] = {"tcp_user_timeout": 1000 * PATIENCE} | addresses.postgres_settings(url)
         import psycopg
 
         self.driver, self.faults = psycopg, (psycopg.Error,)

@@ -41,8 +41,8 @@ def without_events(items: Path | None, profiles: Path | None, **given: Any) -> D
     options = reading.Options.of(given)
     return Dataset(
         pl.DataFrame(schema={"user": pl.Categorical, "item": pl.Categorical, "event": pl.UInt8}),
-        items and reading.read_items(items, options),
-        profiles and reading.read_profiles(profiles, options),
+        reading.read_items(items, options) if items else None,
+        reading.read_profiles(profiles, options) if profiles else None,
         weights(options.weights),
         options.keep_fees,
     )
@@ -108,7 +108,7 @@ def _renamed(data: Dataset, names: dict[str, str]) -> Dataset:
 
 def _with_store(data: Dataset, store: Store, notes: dict[str, Any]) -> Dataset:
     # A guest id that two accounts share goes to the first.
-    accounts = dict(store.rows("SELECT guest, person FROM alsolike_links ORDER BY time DESC, person"))
+    accounts = dict[str, str](store.rows("SELECT guest, person FROM alsolike_links ORDER BY time DESC, person"))
     live = _stored_events(store, accounts)
     if not len(data.events):
         if not len(live):
@@ -157,7 +157,7 @@ def _lacking(live: pl.DataFrame, files: pl.DataFrame) -> pl.DataFrame:
     """
 
     def keyed(events: pl.DataFrame) -> pl.DataFrame:
-        absent = {
+        absent: dict[str, Any] = {
             "order": pl.String,
             "session": pl.String,
             "timestamp": pl.Datetime("us"),

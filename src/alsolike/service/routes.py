@@ -84,7 +84,7 @@ async def status(service: Service, request: Request) -> Status:
         saved=notes["saved"],
         users=len(recommender.customers.ids),
         products=len(recommender.catalog),
-        verdict=recommender.verdict and str(recommender.verdict),
+        verdict=str(recommender.verdict) if recommender.verdict else None,
         problems=request.app.state.upkeep.problems,
     )
 

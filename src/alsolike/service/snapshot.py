@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from alsolike.data.restock import STATE
+from alsolike.errors import InputError
 from alsolike.ranking.exploration import DEFAULT_SLOTS
 from alsolike.ranking.shelf import Shelf
 from alsolike.recommender import Recommender
@@ -80,7 +81,12 @@ class Snapshot:
 
     def shelf(self, rules: Mapping[str, Any]) -> Shelf:
         """Exploration is on, and seeded by the store's round, unless the rules say otherwise."""
-        return self._shelves(msgspec.json.encode(rules))
+        try:
+            return self._shelves(msgspec.json.encode(rules))
+        except InputError as error:
+            for name in (name for name in rules if len(rules) > 1):
+                self.shelf({name: rules[name]})  # the one at fault fails alone too
+            raise FieldError(next(iter(rules)) if len(rules) == 1 else "", str(error)) from None
 
     def column(self, name: str) -> list[Any]:
         """By variant."""
@@ -107,4 +113,10 @@ class Snapshot:
     def _shelves(self) -> Callable[[bytes], Shelf]:
         recommender = self.recommender
         usual = {"explore": recommender.rules.explore or DEFAULT_SLOTS, "seed": self.mirror.versions.round}
-        return lru_cache(32)(lambda rules: recommender.shelf(usual | msgspec.json.decode(rules)))
+
+        def shelf(rules: bytes) -> Shelf:
+            found = recommender.shelf(usual | msgspec.json.decode(rules))
+            found.items, found.boost, found.caps, found.repeatable  # noqa: B018  (a mistake shows here)
+            return found
+
+        return lru_cache(32)(shelf)

@@ -155,6 +155,7 @@ class Upkeep:
             lines = (await process.communicate())[1].decode(errors="replace").splitlines()
         except asyncio.CancelledError:
             process.terminate()
+            await process.communicate()
             raise
         cause = (lines or [f"It ended with {process.returncode}."])[-1] if process.returncode else ""
         metrics.RETRAININGS.labels("failed" if cause else "saved").inc()
