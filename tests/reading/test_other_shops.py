@@ -5,7 +5,7 @@ import pytest
 from reading.views import available, pairs, rows
 
 from alsolike.errors import InputError
-from alsolike.reading import inspect, limits, read
+from alsolike.reading import Options, inspect, limits, read, read_users
 
 
 def liked(data):
@@ -148,3 +148,7 @@ def test_a_parquet_file_has_a_limit(tmp_path, monkeypatch):
     pl.select(user=pl.repeat(1, 100_000), item=1).write_parquet(tmp_path / "many.parquet")
     with pytest.raises(InputError, match="limit of 1 MiB"):
         read(tmp_path / "many.parquet")
+
+
+def test_a_space_in_a_lone_header_separates_nothing(save):
+    assert read_users(save("Customer ID / a 1 / b"), Options()).to_list() == ["a 1", "b"]

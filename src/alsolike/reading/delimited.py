@@ -34,8 +34,6 @@ def as_utf8(name: str, content: Content, encoding: str | None) -> tuple[Content,
     """The text in UTF-8 with line feeds, and the encoding that it had."""
     with opened(content) as file:
         start = file.read(limits.MIB)
-    if b"\r" in start and b"\n" not in start and b"\0" not in start:
-        content = whole(content).replace(b"\r", b"\n")
     telling = _telling_block(name, content)
     try:
         encoding = codecs.lookup(encoding or _encoding(name, telling)).name
@@ -132,19 +130,11 @@ def read_delimited(name: str, content: Content, encoding: str, known: Collection
 
 
 def _separator(lines: list[str], known: Collection[str]) -> str:
-    """The one that makes a header of known names appear; failing that, what CleverCSV finds."""
     present = [mark for mark in SEPARATORS if any(mark in line for line in lines[:PREAMBLE])]
     if "\x1f" in present:
         return "\x1f"
-    for marks in ([mark for mark in present if mark != " "], present):
-        scores = {
-            mark: max(recognised(row, known) for row in _reader(iter(lines[:PREAMBLE]), mark))
-            for mark in marks
-        }
-        if max(scores.values(), default=0) >= 2:
-            return max(scores, key=scores.__getitem__)
-        if recognised(lines[:1], known) or not present:  # a single column
-            return ","
+    if not present or (present == [" "] and recognised(lines[:1], known)):  # a single column
+        return ","
     from clevercsv import Detector
 
     marks = [mark for mark in present if mark != " "] or present
