@@ -96,3 +96,20 @@ def test_a_fixed_horizon_gives_no_verdict_before_its_end():
     experiment = Experiment(ARMS, end="2025-04-01", fixed_horizon=True)
     end = experiment.period[1]
     assert [analyse(experiment, users, now).winner for now in (end - 1, end)] == [None, "new"]
+
+
+def test_a_past_that_is_gained_by_logging_in_is_no_covariate():
+    """The arm may be why they logged in, and adjusting for that would take its effect away."""
+    day = [datetime(2025, 1, n) for n in (1, 2, 3)]
+    exposures = pl.DataFrame({"user": ["visit", "bo"], "arm": "a", "timestamp": day[1]})
+    events = pl.DataFrame(
+        {
+            "user": ["ana", "bo", "ana"],
+            "item": "mug",
+            "event": "purchase",
+            "timestamp": [day[0], day[0], day[2]],
+        }
+    )
+    links = pl.DataFrame({"visitor": ["visit", "cookie"], "user": ["cookie", "ana"]})
+    users = outcomes(exposures, events, links)
+    assert users.select("user", "conversion", "earlier_conversion").rows() == [("ana", 1, 0), ("bo", 0, 1)]

@@ -72,8 +72,9 @@ def test_identical_arms_looked_at_20_times_rarely_give_a_winner(sigma, sizes):
     gap = always_valid(control, treated, (control.users + treated.users) / 20_000)
     assert ever_decided(gap) <= 0.05
     assert ((gap.p_value < 0.05) == ((gap.low > 0) | (gap.high < 0))).all()
-    with np.errstate(all="ignore"):
-        assert ever_decided(welch(control, treated)) > 0.1  # what looking would otherwise cost
+    moments = (part for arm in (control, treated) for part in (arm.mean, arm.variance**0.5, arm.users))
+    plain = stats.ttest_ind_from_stats(*moments, equal_var=False)
+    assert (plain.pvalue < 0.05).any(axis=1).mean() > 0.1  # what looking would otherwise cost
 
 
 def test_it_also_holds_when_the_same_users_keep_buying_and_cuped_is_on():
@@ -159,7 +160,21 @@ def test_a_handful_of_users_or_no_sales_decides_nothing(a, b):
     assert report(table(a=a, b=b), "a", "y").verdict.startswith("Too early")
 
 
-def test_a_fixed_horizon_warns_of_amounts_in_uneven_arms():
-    users, weights = table(a=np.arange(900), b=np.arange(100)), {"a": 9, "b": 1}
-    notes = [report(users, "a", "y", weights=weights, fixed_horizon=fixed).notes for fixed in (True, False)]
-    assert ["too narrow" in each[-1] for each in notes] == [True, False]
+@pytest.mark.parametrize("sigma", [0, 1.5, 2.5], ids=["conversion", "revenue", "wild revenue"])
+@pytest.mark.parametrize("sizes", [(10_000, 10_000), (18_000, 2_000)], ids=["even", "90/10"])
+@pytest.mark.parametrize("lift", [0, 0.3])
+def test_a_fixed_horizons_interval_holds_the_truth(sigma, sizes, lift):
+    random, truth = np.random.default_rng(1), 0.05 * lift * np.exp(sigma**2 / 2)
+    arms = (
+        spending(random, RUNS, n, sigma, p) for n, p in zip(sizes, (0.05, 0.05 * (1 + lift)), strict=True)
+    )
+    gap = welch(*(Sample(*(part[..., -1] for part in arm)) for arm in arms))
+    chance = 2 * (0.05 * 0.95 / RUNS) ** 0.5 if lift else 0  # of the simulation itself
+    assert ((gap.low > truth) | (gap.high < truth)).mean() <= 0.05 + chance
+
+
+def test_each_row_says_which_interval_is_corrected():
+    result = report(table(a=buyers(500, 0.1), b=buyers(500, 0.2), c=buyers(500, 0)), "a", "y")
+    assert result.table["correction"].str.contains("^low, high.* for 2 comparisons.* uncorrected_low").all()
+    assert "corrected for 2 comparisons" in result.verdict
+    assert result.table["lift_low"].min() == -1

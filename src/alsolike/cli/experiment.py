@@ -108,6 +108,9 @@ def show(result: Plan | Report) -> None:
         if len(table):
             p_values = pl.Series("p_value", [None if p is None else f"{p:.3g}" for p in table["p_value"]])
             terminal.show(table.with_columns(p_values).select(columns), title)
+    if len(result.table) > 1 and result.table["low"].count():
+        alone = result.table.select("arm", "uncorrected_low", "uncorrected_high")
+        terminal.show(alone, "Primary metric, if each were the only treated arm")
     terminal.say("\n" + " ".join(result.notes))
 
 

@@ -46,15 +46,8 @@ def boundary(progress: Numbers, alpha: float) -> Numbers:
 
 
 def always_valid(control: Sample, treated: Sample, progress: Numbers, comparisons: int = 1) -> Gap:
-    """Valid at every look at once.
-
-    With heavy tails, an arm that has not yet met its big spenders has both a low mean and a low variance,
-    and so looks surely worse. Hence the arms' pooled variance is used wherever it gives the wider interval.
-    """
-    arms = control, treated
-    pooled = sum(arm.users * arm.variance for arm in arms) / (control.users + treated.users)
-    wider = sum((pooled - arm.variance) / arm.users for arm in arms) > 0
-    ours, theirs = (np.where(wider, pooled, arm.variance) / arm.users for arm in arms)
+    """Valid at every look at once."""
+    ours, theirs = _uncertainties(control, treated)
     t, squared = TIGHTEST * progress, (treated.mean - control.mean) ** 2 / (ours + theirs)
     p = np.sqrt(1 + t) * np.exp(-squared / (2 + 2 / t))
     z = boundary(progress, ALPHA / comparisons)
@@ -62,9 +55,10 @@ def always_valid(control: Sample, treated: Sample, progress: Numbers, comparison
 
 
 def welch(control: Sample, treated: Sample, comparisons: int = 1) -> Gap:
-    """Valid at one look, chosen beforehand."""
+    """Valid at one look, chosen beforehand. For arms of one size, it is exactly Welch's test."""
     ours, theirs = control.variance / control.users, treated.variance / treated.users
     freedom = (ours + theirs) ** 2 / (ours**2 / (control.users - 1) + theirs**2 / (treated.users - 1))
+    ours, theirs = _uncertainties(control, treated)
     p = 2 * scipy.special.stdtr(freedom, -abs(treated.mean - control.mean) / np.sqrt(ours + theirs))
     z = scipy.special.stdtrit(freedom, 1 - ALPHA / comparisons / 2)
     return _gap(control.mean, treated.mean, ours, theirs, z, p * comparisons)
@@ -81,6 +75,17 @@ def ratio_p_value(users: Sequence[int], weights: Sequence[float]) -> float:
     """The chance that a fair split by `weights` strays this far: Pearson's chi-squared test."""
     expected = np.array(weights) * sum(users) / sum(weights)
     return float(scipy.stats.chisquare(users, expected).pvalue) if sum(users) else 1.0
+
+
+def _uncertainties(*arms: Sample) -> list[Numbers]:
+    """The variance of each arm's mean.
+
+    With heavy tails, a small arm that has not yet met its big spenders has a low mean and a low variance,
+    and so looks surely worse. Hence the arms' pooled variance is used wherever it gives the wider interval.
+    """
+    pooled = sum(arm.users * arm.variance for arm in arms) / sum(arm.users for arm in arms)
+    wider = sum((pooled - arm.variance) / arm.users for arm in arms) > 0
+    return [np.where(wider, pooled, arm.variance) / arm.users for arm in arms]
 
 
 def _gap(control: Numbers, treated: Numbers, ours: Numbers, theirs: Numbers, z: Numbers, p: Numbers) -> Gap:

@@ -118,7 +118,7 @@ def _replay(events: pl.DataFrame, metric: str, daily_visitors: float | None) -> 
     events = events.with_columns(age=age)
     span = max(float(events["age"].to_numpy().max()), 1)
     firsts = events.group_by("user").agg(pl.col("age").max())["age"]
-    arrivals = (firsts <= span / 2).sum() / (span / 2)
+    arrivals = int((firsts <= span / 2).sum()) / (span / 2)
     values, replayed = np.empty(0), 0.0
     for days in (7 * weeks for weeks in WEEKS):
         if replayed < span:

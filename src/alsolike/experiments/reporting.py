@@ -35,7 +35,9 @@ class Report:
 
     verdict: str
     winner: str | None
-    table: pl.DataFrame  # the primary metric: a row per treated arm, with `ratio_p_value` and `verdict` too
+    table: (
+        pl.DataFrame
+    )  # the primary metric: a row per treated arm, with `correction`, `ratio_p_value`, `verdict`
     guardrails: pl.DataFrame  # a row per other metric and treated arm
     arms: pl.DataFrame  # the control first: arm, users, share, planned, and perhaps products, concentration
     ratio_p_value: float
@@ -115,6 +117,8 @@ def report(
             row = {"arm": arm, "metric": name, "users": int(theirs.sum())}
             row |= {"mean": _mean(values[theirs]), "control_mean": _mean(values[ours])}
             row |= _compared(adjusted[ours], adjusted[theirs], progress, len(arms) - 1)
+            if values.min(initial=0) == 0 and "lift_low" in row:  # no more than all of it can be lost
+                row["lift_low"] = np.maximum(row["lift_low"], -1)
             rows.append(row | {"outcome": withheld or row["outcome"]})
     results = pl.DataFrame(rows, COLUMNS).fill_nan(None)
     table, others = results[: len(arms) - 1], results[len(arms) - 1 :]
@@ -125,9 +129,8 @@ def report(
     else:
         verdict = wording.verdict(table, others, control, winner)
     notes = wording.method(fixed_horizon, len(table), covariates.get(metric))
-    if fixed_horizon and max(arms["planned"]) > 1.5 * min(arms["planned"]) and users[metric].n_unique() > 2:
-        notes = (*notes, wording.UNEVEN)
-    table = table.with_columns(ratio_p_value=ratio_p, verdict=pl.lit(verdict))
+    correction = pl.lit(wording.correction(len(table)))
+    table = table.with_columns(correction=correction, ratio_p_value=ratio_p, verdict=pl.lit(verdict))
     return Report(verdict, winner, table, others, arms, ratio_p, notes)
 
 

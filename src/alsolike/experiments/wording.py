@@ -6,7 +6,6 @@ from typing import Any
 import polars as pl
 
 WAITING = "No verdict before the end: with a fixed horizon, an early look finds false winners."
-UNEVEN = "The arms are uneven: if a few users spend far more than the rest, these intervals are too narrow."
 
 
 def verdict(table: pl.DataFrame, guardrails: pl.DataFrame, control: str, winner: str | None) -> str:
@@ -22,7 +21,20 @@ def verdict(table: pl.DataFrame, guardrails: pl.DataFrame, control: str, winner:
     harm = pl.when(pl.col("metric") == "returns").then(pl.lit("higher")).otherwise(pl.lit("lower"))
     harmed = guardrails.filter(pl.col("outcome") == harm)
     warnings = [f"Beware: {_finding(row, control)}" for row in harmed.to_dicts()]
-    return " ".join([opening, *(_finding(row, control) for row in table.to_dicts()), *warnings])
+    findings = [_finding(row, control) for row in table.to_dicts()]
+    if len(table) > 1 and table["low"].count():
+        findings.append(f"These intervals are corrected for {len(table)} comparisons.")
+    return " ".join([opening, *findings, *warnings])
+
+
+def correction(comparisons: int) -> str:
+    """For a row that is read without the notes."""
+    if comparisons == 1:
+        return "None: there is one comparison."
+    return (
+        f"low, high, lift_low, lift_high and p_value are corrected for {comparisons} comparisons "
+        "(Bonferroni). uncorrected_low and uncorrected_high are this arm's 95% interval on its own."
+    )
 
 
 def mismatch(arms: pl.DataFrame, p_value: float) -> str:

@@ -149,9 +149,14 @@ class Register:
         return callers
 
     def _keep(self, sightings: dict[Sighting, float]) -> None:
+        """Less those who were erased while they waited."""
         exposures: dict[Exposure, float] = {}
         links = set[tuple[str, str]]()
+        sql = "SELECT hash, time FROM alsolike_erasures WHERE time >= ?"
+        erased = dict[str, float](self._store.rows(sql, min(sightings.values())))
         for one, when in sightings.items():
+            if erased and any(erased.get(self._store.secret.erased(p), 0) >= when for p in one.people):
+                continue
             links.update((one.people[0], guest) for guest in one.people[1:])
             if one.arm is not None:
                 exposures.setdefault(Exposure(one.people[0], one.experiment, one.arm), when)

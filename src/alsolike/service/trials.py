@@ -91,7 +91,9 @@ def report(
     sql = "SELECT arm, item, times FROM alsolike_arm_showings WHERE experiment = ?"
     shown = _table(store, sql, name, arm=str, item=str, times=int)
     result = experiments.analyse(experiment, users, time.time(), shown)
-    source = "the store" if orders is None else "the order export alone"
+    source = "the store"
+    if orders is not None:
+        source = f"the order export alone, whose last is of {str(orders['timestamp'].max())[:16]} UTC"
     return replace(result, notes=(*result.notes, f"Purchases and returns come from {source}."))
 
 

@@ -1,6 +1,7 @@
 """Simulated shoppers who ask a service for lists, click and buy, and the truth about what they were shown."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,7 @@ Call = Callable[[str, Any], Any]  # posts a JSON body to a path, and gives the J
 
 FOUND = 3  # products that each shopper comes across without any list
 WAVE = 100  # shoppers whose events are sent together
+BATCH = 1_000  # events in a request
 
 
 @dataclass(frozen=True)
@@ -24,28 +26,33 @@ class Crowd:
     seed: int = 0
     placement: str | None = None
 
-    def visit(self, call: Call, users: Sequence[str] | None = None) -> pl.DataFrame:
-        """Each of `users`, by default everyone, asks for one list and acts on it.
+    def visit(self, call: Call, users: Sequence[str] | None = None, at_once: int = 1) -> pl.DataFrame:
+        """Each of `users`, by default everyone, asks for one list and acts on it, on `at_once` threads.
 
         Gives their `arm` beside what was to be `expected` of them.
         """
         users, waves = self._everyone if users is None else users, []
-        for start in range(0, len(users), WAVE):
-            answers = {
-                user: call("/v1/recommend", {"user": user, "placement": self.placement})
-                for user in users[start : start + WAVE]
-            }
-            seen = self._seen({user: [e["item"] for e in its["items"]] for user, its in answers.items()})
-            events = self._events(seen, {user: answer["id"] for user, answer in answers.items()})
-            for first in range(0, len(events), 1_000):
-                call("/v1/events", events[first : first + 1_000])
-            arms = pl.Series([answer.get("arm") for answer in answers.values()], dtype=pl.String)
-            waves.append(_expected(seen).with_columns(arm=arms))
+
+        def ask(user: str) -> Any:
+            return call("/v1/recommend", {"user": user, "placement": self.placement})
+
+        with ThreadPoolExecutor(at_once) as threads:
+            for start in range(0, len(users), WAVE):
+                wave = users[start : start + WAVE]
+                waves.append(self._act(call, dict(zip(wave, threads.map(ask, wave), strict=True))))
         return pl.concat(waves)
 
     def expected(self, lists: Mapping[str, Sequence[str]]) -> pl.DataFrame:
         """By `user`, the true `conversion`, `click_through`, `revenue` and `profit` if shown those items."""
         return _expected(self._seen(lists))
+
+    def _act(self, call: Call, answers: Mapping[str, Any]) -> pl.DataFrame:
+        seen = self._seen({user: [entry["item"] for entry in its["items"]] for user, its in answers.items()})
+        events = self._events(seen, {user: answer["id"] for user, answer in answers.items()})
+        for first in range(0, len(events), BATCH):
+            call("/v1/events", events[first : first + BATCH])
+        arms = pl.Series([answer.get("arm") for answer in answers.values()], dtype=pl.String)
+        return _expected(seen).with_columns(arm=arms)
 
     def _seen(self, lists: Mapping[str, Sequence[str]]) -> pl.DataFrame:
         """A row for each shopper and each item that they see, with its appeal and their luck."""
