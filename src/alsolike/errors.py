@@ -21,4 +21,13 @@ def checked(kind: type[S], given: Mapping[str, Any], base: S | None = None) -> S
         hint = (
             f" The settings are: {known}." if str(error).endswith("`") and " - at " not in str(error) else ""
         )
-        raise InputError(f"{str(error).replace('$.', '')}.{hint}") from error
+        raise InputError(f"{_plain(str(error))}.{hint}") from error
+
+
+def _plain(message: str) -> str:
+    """A message of msgspec's with the setting first, and types in words."""
+    cause, _, place = message.partition(" - at ")
+    words = {"int": "a whole number", "float": "a number", "str": "text", "bool": "true or false"}
+    for kind, word in words.items():
+        cause = cause.replace(f"`{kind}`", word)
+    return f"{place.strip('`$.').removesuffix('[...]')}: {cause}" if place else cause

@@ -222,6 +222,15 @@ def test_spellings_of_one_day(cell):
     assert rows(read(table(date=[cell])), "timestamp") == [(datetime(2023, 11, 14),)]
 
 
+def test_a_month_or_a_year_is_its_first_day():
+    assert rows(read(table(date=[201903])), "timestamp") == [(datetime(2019, 3, 1),)]
+    assert rows(read(table(date=[2019])), "timestamp") == [(datetime(2019, 1, 1),)]
+
+
+def test_a_negative_amount_is_a_return(save):
+    assert rows(read(save("user,item,amount / u,A,-9.5")), "event") == [("return",)]
+
+
 def test_the_order_of_day_and_month_is_never_guessed():
     with pytest.raises(InputError, match=r"03/04/2024.*--date-order"):
         read(table(date=["03/04/2024", "01/01/2024"]))

@@ -88,5 +88,5 @@ def _console() -> Console:
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:.4f}"
+        return f"{value:z.4f}"
     return "" if value is None else printable(str(value))

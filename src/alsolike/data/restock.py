@@ -23,9 +23,15 @@ STATE = {
 PROSE = {"title", "description", "category", "brand", "tags"}
 
 
-def is_whole(catalog: Catalog, items: pl.DataFrame) -> bool:
-    """Whether `items` is a catalogue, and not a stock list that also has a date or a warehouse, say."""
-    return bool(set(items.columns) & {*PROSE, *catalog.table.columns} - STATE)
+def trimmed(items: pl.DataFrame, catalog: Catalog) -> pl.DataFrame:
+    """A catalogue as it is, and a stock list without its other columns, such as a date or a warehouse."""
+    describes = set(items.columns) & {*PROSE, *catalog.table.columns} - STATE
+    return items if describes else items.select(name for name in items.columns if name in STATE)
+
+
+def is_whole(items: pl.DataFrame) -> bool:
+    """Whether trimmed items are a catalogue, and not a stock list."""
+    return not set(items.columns) <= STATE
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,7 @@ class Vote:
                 sims.with_values(sims.values * residuals).row_sums(),
                 sims.row_sums() + self.damping,
             )
-            shift: Doubles = np.divide(total, weight, out=np.full(len(total), np.nan), where=weight > 0)
+            shift: Doubles = np.divide(total, weight, out=np.full(len(total), np.nan), where=sims.lengths > 0)
             return self.baseline.at(rated, asked) + shift
 
         ratings = query.tastes.ratings

@@ -172,13 +172,8 @@ def _skip_faults(frame: pl.DataFrame, rows: Rows) -> None:
 
 def _with_signs(frame: pl.DataFrame) -> pl.DataFrame:
     """A negative quantity or sum of money is a return, and a negative value a dislike."""
-    if (
-        money := "total"
-        if "total" in frame
-        else "price"
-        if "price" in frame and "quantity" not in frame
-        else ""
-    ):
+    sums = ("total",) if "quantity" in frame else ("total", "price")
+    if money := next((name for name in sums if name in frame), None):
         units = col("quantity").fill_null(1) if "quantity" in frame else 1
         refunded = (col(money) < 0) & is_kind(Kind.PURCHASE)
         frame = frame.with_columns(

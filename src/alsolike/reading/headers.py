@@ -93,7 +93,7 @@ EVENTS: Names = {
     "brand": keys(_BRAND),
     "total": keys(
         "line total,line amount,item total,row total,sales,net sales,gross sales,sales amount,net amount,"
-        "item revenue,revenue"
+        "item revenue,revenue,amount"
     ),
     "time_of_day": keys("time,order time,event time,time of day,uhrzeit"),
     "status": keys("order status,status,order state,bestellstatus,statut,estado,stato"),

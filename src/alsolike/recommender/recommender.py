@@ -20,7 +20,7 @@ from alsolike.data.feedback import Feedback, Kind
 from alsolike.data.histories import Histories
 from alsolike.data.ids import Ids
 from alsolike.data.query import Query
-from alsolike.data.restock import STATE, is_whole, restock
+from alsolike.data.restock import is_whole, restock, trimmed
 from alsolike.data.sparse import Sparse
 from alsolike.errors import InputError, checked
 from alsolike.kernels.executor import spans
@@ -161,9 +161,8 @@ class Recommender:
 
     def with_items(self, source: Any, options: Options | None = None) -> "Recommender":
         """With today's catalogue. A table of only stock, prices or `published` changes just its rows."""
-        items = reading.read_items(source, options or Options())
-        if not (whole := is_whole(self.catalog, items)):
-            items = items.select(name for name in items.columns if name in STATE)
+        items = trimmed(reading.read_items(source, options or Options()), self.catalog)
+        if not (whole := is_whole(items)):
             if len(items) and (self.catalog.numbers(items["item"]) < 0).all():
                 raise InputError(f"None of these items is known to the model, such as {items['item'][0]!r}.")
             self.note_unknown(items["item"], "in the stock list")

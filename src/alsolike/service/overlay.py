@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from alsolike.data.catalog import Catalog
-from alsolike.data.restock import STATE, restock
+from alsolike.data.restock import is_whole, restock
 from alsolike.reading import cells
 from alsolike.service.store import DELETED, Change
 
@@ -35,7 +35,7 @@ def overlaid(catalog: Catalog, changes: Sequence[Change], listing: Listing | Non
     """`changes` come oldest first."""
     if listing is None:
         return _changed(catalog, changes)
-    whole = not set(listing.items.columns) <= STATE
+    whole = is_whole(listing.items)
     older = [change for change in changes if change.time < listing.time]
     catalog = restock(_changed(catalog, older), listing.items, whole)
     # Being in a file does not show a hidden item again, unless the file says that it is published.

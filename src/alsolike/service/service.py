@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from alsolike import config, reading
+from alsolike.data.restock import trimmed
 from alsolike.errors import InputError
 from alsolike.ranking.shelf import Shelf
 from alsolike.service import answers, arms, metrics
@@ -23,7 +24,7 @@ from alsolike.service.erasure import forget
 from alsolike.service.intake import FieldError, Intake, item_changes, item_id, some
 from alsolike.service.ledger import Ledger
 from alsolike.service.messages import DEEPEST, Answer, Ask, Event, Pair, Prediction, Reason, Receipt
-from alsolike.service.overlay import Listing, written
+from alsolike.service.overlay import Listing, overlaid, written
 from alsolike.service.snapshot import Mirror, Snapshot
 from alsolike.service.store import DELETED, Delivery, Logged, Store
 from alsolike.service.watching import LiveModel, Watched, warm
@@ -59,7 +60,9 @@ class Service:
         self._intake = self.config.value, Intake(self.config.value.data, self.store.secret)
         self._lists = Batcher(self._answer, most=32)
         self._recalls = Batcher(self._recall, most=64)
-        self._deliveries = Batcher[Delivery, int](lambda batch: self.write(self.store.deliver, batch), most=64)
+        self._deliveries = Batcher[Delivery, int](
+            lambda batch: self.write(self.store.deliver, batch), most=64
+        )
         self._reader, self._reading = ThreadPoolExecutor(1), False
         self.register = arms.Register(self.store, self.write)
         warm(self.snapshot(), self.store.secret)
@@ -68,9 +71,7 @@ class Service:
 
     def snapshot(self, folder: Path | None = None) -> Snapshot:
         """As of this worker's last read of the store. See `current`."""
-        return self.models[folder or self.setup.model].snapshot(
-            self.listing, self.mirror
-        )
+        return self.models[folder or self.setup.model].snapshot(self.listing, self.mirror)
 
     def view(self, plan: Plan) -> Snapshot:
         """What answers a plan."""
@@ -274,4 +275,5 @@ class Service:
         known = self.models[self.setup.model].edition.recommender.catalog
         if not (known.numbers(items["item"]) >= 0).any():
             raise InputError(f"{self.setup.items} has no item that the model knows. Is it the right file?")
-        return Listing(items, when)
+        overlaid(known, [], listing := Listing(trimmed(items, known), when))  # a fault shows here, and not in a request
+        return listing

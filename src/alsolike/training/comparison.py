@@ -68,6 +68,8 @@ def evaluate(
         parts = splits.split(data, _moment(split, "--split"), _moment(until, "--until"))
         past, examiner = parts.past, Examiner(parts, bool(chosen.repeats))
         exam = examiner.exam(question) if question else examiner.main_exam()
+        if question and not len(exam):
+            raise InputError(f"The held-out events have no {question} to test on. Leave out --question.")
         method = f"Lists for {exam.question}; {parts.method}"
         if "stock" in past.catalog.table:
             method += "; today's stock is ignored"
