@@ -119,4 +119,4 @@ async def _simulate(service: Service, shop: Shop) -> None:
             for table in ("alsolike_lists", "alsolike_exposures"):
                 session.rows(f"UPDATE {table} SET time = time - ?", DAY)
         async with Upkeep(service).running():
-            await asyncio.to_thread(crowd.visit, call, users.filter(days == day).to_list())
+            await asyncio.to_thread(crowd.visit, call, users.filter(days == day).to_list(), at_once=32)

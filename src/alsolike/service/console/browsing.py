@@ -39,8 +39,9 @@ class View(Message, frozen=True, kw_only=True):
         return f"./?{urlencode(msgspec.to_builtins(view), doseq=True)}"
 
     def ask(self, **changes: Any) -> Ask:
-        own = {"user": self.user or None, "cart": self.cart, "placement": self.placement or None}
-        return Ask(**own | changes, rules={"filter": self.filter} if self.filter else {})
+        rules = {"filter": self.filter} if self.filter else {}
+        own = Ask(user=self.user or None, cart=[*self.cart], placement=self.placement or None, rules=rules)
+        return msgspec.structs.replace(own, **changes)
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,8 @@ async def history(service: Service, user: str) -> History:
     snapshot, ask = await service.current(), Ask(user=user)
     plan = Plan("recommend", ask, service.intake.people(ask), service.setup.model, 1, {})  # in no arm
     if not service.outage:
-        _, [(plan.guests, plan.events)] = await asyncio.to_thread(service.store.recall, [plan.people])
+        _, recalled = await asyncio.to_thread(service.store.recall, [plan.people])
+        plan.guests, plan.events = recalled[0]
     log = query_of(snapshot, [plan.shopper(snapshot, service.store.secret)]).histories
     catalog = snapshot.recommender.catalog
     deeds = dict[int, int]()
