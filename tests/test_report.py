@@ -13,7 +13,8 @@ from shops import GEAR, SIMULATED, shop, simulated
 
 import alsolike
 from alsolike.cli import main
-from alsolike.report import Findings, charts
+from alsolike.report import charts
+from alsolike.report.findings import Findings
 from alsolike.report.pages import picture
 
 MARKUP = '<script>window.ran = 1</script> $x^$ & "co"'

@@ -126,8 +126,8 @@ def test_predictions_match_the_equation(module, settings):
     sims, shifts = shared_cosines(turn(centred), vote.shrink), []
     for column in turn(residuals).T:
         voters = nearest(sims * np.isfinite(column), 4)
-        with np.errstate(invalid="ignore"):
-            shifts.append(voters @ np.nan_to_num(column) / (voters.sum(axis=1) + vote.damping))
+        weight = np.where(voters.any(axis=1), voters.sum(axis=1) + vote.damping, np.nan)
+        shifts.append(voters @ np.nan_to_num(column) / weight)
     expected, unrated = (baseline + turn(np.array(shifts).T)).clip(1, 5), np.isnan(residuals)
     np.testing.assert_allclose(predictions(model, data)[unrated], expected[unrated], atol=1e-3)
 
@@ -212,7 +212,7 @@ def test_nobody_likes_anything(module):
     data = shop({"u1": {"A": 0, "B": 0}, "u2": {"A": 0, "B": 0}, "u3": {"C": 0}})
     model = module.fit(data, module.Params())
     assert listed(model, data, "u1") == []
-    np.testing.assert_array_equal(predictions(model, data), 0)
+    assert np.isnan(predictions(model, data)).all()
 
 
 @both

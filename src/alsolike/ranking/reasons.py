@@ -22,12 +22,13 @@ from alsolike.ranking.shelf import Shelf
 
 SUSPECTS = 200  # the newest likes that are tried
 SPREAD = 21  # items that show the level of a row of scores
+SHARE = 0.4  # of an even split of the score among them, which a cause must carry
 DEEPEST = 1_000  # how far down `why_not` looks
 DEEDS = {
     Kind.PURCHASE: "bought",
     Kind.RATING: "liked",
     Kind.LIKE: "liked",
-    Kind.CART: "picked out",
+    Kind.CART: "considered",
     Kind.WISH: "saved",
 }
 
@@ -121,7 +122,7 @@ def _causes(model: Model, query: Query, items: Ints) -> Ints:
 
     def culprits(scores: Doubles) -> Ints:
         falls = scores[-1] - scores[:-1]
-        holds = falls.max(axis=0) > 1e-4 * np.abs(scores[-1])
+        holds = falls.max(axis=0) > SHARE / len(suspects) * np.abs(scores[-1]) + 1e-9
         return np.where(holds, suspects[falls.argmax(axis=0)], np.int32(-1))
 
     causes = culprits(scores - level)

@@ -103,10 +103,10 @@ def _counted(counts: pl.Series) -> pl.Series:
     """Numbers as times. Their size tells 20231114 from a spreadsheet's days and from seconds since 1970."""
     usual = counts.filter(counts != 0).abs().median()
     size = usual if isinstance(usual, float) else 0
-    for digits, form in ((4, "%Y%m%d"), (6, "%Y%m%d"), (8, "%Y%m%d"), (12, "%Y%m%d%H%M"), (14, "%Y%m%d%H%M%S")):
+    for digits in (4, 6, 8, 12, 14):
         if 19 <= size / 10 ** (digits - 2) < 21:
-            written = counts.cast(pl.Int64, strict=False).cast(pl.String) + "0101"[: max(8 - digits, 0)]
-            instants = written.str.to_datetime(form, time_unit="us", strict=False)
+            written = counts.cast(pl.Int64, strict=False).cast(pl.String) + "19700101000000"[digits:]
+            instants = written.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False)
             if instants.count() > counts.count() / 2:
                 return instants
     if counts.is_between(SPREADSHEET_1970, 3 * SPREADSHEET_1970).sum() > 0.9 * int((counts != 0).sum()):

@@ -4,8 +4,3 @@
 - `templates/base.html`, `style.css` and `parts.html` (the `card`, `cards`, `tile` and `figure` macros)
 - `charts`: intervals, bars and curves, as inline SVG
 """
-
-from alsolike.report.findings import Findings
-from alsolike.report.writing import write_report
-
-__all__ = ["Findings", "write_report"]

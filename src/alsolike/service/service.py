@@ -275,5 +275,6 @@ class Service:
         known = self.models[self.setup.model].edition.recommender.catalog
         if not (known.numbers(items["item"]) >= 0).any():
             raise InputError(f"{self.setup.items} has no item that the model knows. Is it the right file?")
-        overlaid(known, [], listing := Listing(trimmed(items, known), when))  # a fault shows here, and not in a request
+        listing = Listing(trimmed(items, known), when)
+        overlaid(known, [], listing)  # a fault shows here, and not in a request
         return listing

@@ -38,7 +38,8 @@ class Evaluation:
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML page, for a shop's owner, that needs no other file."""
-        from alsolike.report import Findings, write_report
+        from alsolike.report.findings import Findings
+        from alsolike.report.writing import write_report
 
         tables = self.table, self.objectives, self.calibration
         write_report(Findings(self.past, self.papers, self.verdicts, *tables), path)
