@@ -219,6 +219,21 @@ def test_requests_that_arrive_together_get_their_own_lists(shop):
     assert wrong.result().status_code == 400
 
 
+def test_the_clock_counts_for_repeats_and_live_events_only(shop):
+    assert shop.train("--model auto") == 0
+    api, model = shop.app(), alsolike.load("model")
+    for user in range(1, 61, 6):
+        found = api.get("/v1/recommend", user=user, cart="pot1", explore=0)["items"]
+        assert [(e["item"], e["score"]) for e in found] == model.recommend(user, cart=["pot1"])[
+            "item", "score"
+        ].rows()
+    assert len(model.recommend(60, 100, repeats=True)) == len(ITEMS) - 2  # the export's last order
+    assert len(api.everything(user=60, repeats=True)) == len(ITEMS)
+    api.buy(60, "tea1")
+    assert "tea1" not in api.everything(user=60, repeats=True)
+    assert "tea1" in api.everything(user=60, repeats=True, now=time.time() + 3 * DAY)
+
+
 def test_reasons_why_not_and_short_lists(shop):
     api = shop.app()
     api.buy("u", "tea1")

@@ -59,7 +59,10 @@ class Plan:
                 row = customers.ids.number(customers.stored_id(ask.user))  # the model has a key of its own
             rows += [row] * (row >= 0)
         cart = sorted({recommender.catalog.number(item_id(item)) for item in ask.cart} - {-1})
-        return Shopper(rows, self.events, cart, time.time() if ask.now is None else ask.now)
+        # The clock matters after a live event, or for a repeat. Anyone else is scored as a batch scores them.
+        timely = self.events or self.rules.get("repeats", recommender.rules.repeats)
+        now = ask.now if ask.now is not None else time.time() if timely else recommender.now
+        return Shopper(rows, self.events, cart, now)
 
     @property
     def salt(self) -> object:

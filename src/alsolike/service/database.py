@@ -67,11 +67,10 @@ class Database:
             try:
                 yield session
             except BaseException:
-                session.connection.close()  # which also rolls back
+                self.recover(session)
                 raise
             self._idle.append(session)
         except self.faults as error:
-            self.close()  # the others went down with it
             raise StoreError(f"The store failed: {self.cause(error)}.") from None
 
     @contextmanager
@@ -87,6 +86,11 @@ class Database:
         with suppress(IndexError):
             while True:
                 self._idle.pop().connection.close()
+
+    def recover(self, session: Session) -> None:
+        """After a failure. If a server has gone, it took the idle connections with it."""
+        session.connection.close()
+        self.close()
 
     def cause(self, error: Exception) -> str:
         return str(error)
@@ -128,6 +132,11 @@ class SQLite(Database):
             connection.execute(f"PRAGMA {setting}")
         return Session(connection, "?")
 
+    def recover(self, session: Session) -> None:
+        """On a full disk an open connection can still read, where a new one could not."""
+        session.connection.rollback()
+        self._idle.append(session)
+
     def scrub(self, largest: float) -> None:
         """Deleting zeroes a row, but not a copy left in the unused part of a page that it moved from."""
         with self.reading() as session:
@@ -145,7 +154,9 @@ class Postgres(Database):
 
     def __init__(self, url: str) -> None:
         super().__init__()
-        self.settings: dict[str, Any] = {"tcp_user_timeout": 1000 * PATIENCE} | addresses.postgres_settings(url)
+        self.settings: dict[str, Any] = {"tcp_user_timeout": 1000 * PATIENCE} | addresses.postgres_settings(
+            url
+        )
         import psycopg
 
         self.driver, self.faults = psycopg, (psycopg.Error,)

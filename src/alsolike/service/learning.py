@@ -108,7 +108,9 @@ def _renamed(data: Dataset, names: dict[str, str]) -> Dataset:
 
 def _with_store(data: Dataset, store: Store, notes: dict[str, Any]) -> Dataset:
     # A guest id that two accounts share goes to the first.
-    accounts = dict[str, str](store.rows("SELECT guest, person FROM alsolike_links ORDER BY time DESC, person"))
+    accounts = dict[str, str](
+        store.rows("SELECT guest, person FROM alsolike_links ORDER BY time DESC, person")
+    )
     live = _stored_events(store, accounts)
     if not len(data.events):
         if not len(live):

@@ -1,12 +1,15 @@
 """Running the app: in this process, or in several workers."""
 
+import gc
 import json
 import logging
+import multiprocessing
 import os
 import signal
 import socket
 import sys
 import tempfile
+import threading
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import partial
@@ -51,7 +54,7 @@ def serve(setup: Setup, host: str = "127.0.0.1", port: int = 8000, workers: int 
     if not is_loopback(host) and not os.environ.get(KEY):
         raise InputError(f"Serving on {host} needs a key. Set {KEY} to a long random text.")
     config = uvicorn.Config(
-        partial(_app, setup),
+        partial(_app, setup, workers > 1),
         factory=True,
         workers=workers,
         lifespan="on",
@@ -75,6 +78,7 @@ def serve(setup: Setup, host: str = "127.0.0.1", port: int = 8000, workers: int 
             listener = stack.enter_context(socket.create_server((host, port), family=family, backlog=2048))
         except (OSError, OverflowError) as error:
             raise InputError(f"Cannot listen on {host}:{port} ({error}). Choose another --port.") from None
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         log.info("listening", extra={"facts": {"url": url, "workers": workers}})
         if workers > 1:
@@ -83,6 +87,17 @@ def serve(setup: Setup, host: str = "127.0.0.1", port: int = 8000, workers: int 
             uvicorn.Server(config).run([listener])
 
 
-def _app(setup: Setup) -> Starlette:
+def _app(setup: Setup, supervised: bool) -> Starlette:
+    if supervised:
+        threading.Thread(target=_follow_parent, daemon=True).start()
     threadpool_limits(1)  # requests are too small to share out
-    return create_app(setup.model, store=setup.store, config=setup.config, items=setup.items)
+    app = create_app(setup.model, store=setup.store, config=setup.config, items=setup.items)
+    gc.freeze()  # so that no request waits while the collector walks through the libraries
+    return app
+
+
+def _follow_parent() -> None:
+    """A worker whose supervisor was killed would otherwise keep the port."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        signal.raise_signal(signal.SIGTERM)

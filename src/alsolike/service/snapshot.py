@@ -9,8 +9,10 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from alsolike.data.catalog import Catalog
 from alsolike.data.restock import STATE
 from alsolike.errors import InputError
+from alsolike.kernels.jit import Doubles
 from alsolike.ranking.exploration import DEFAULT_SLOTS
 from alsolike.ranking.shelf import Shelf
 from alsolike.recommender import Recommender
@@ -43,6 +45,11 @@ class Mirror:
             versions, changes, erased, self.shown if versions.round == old.round else store.showings()
         )
 
+    def showings(self, catalog: Catalog) -> Doubles:
+        """By product."""
+        products = catalog.numbers(pl.Series(list(self.shown), dtype=pl.String))
+        return np.bincount(products + 1, list(self.shown.values()), len(catalog) + 1)[1:].astype(np.float64)
+
     def since(self, version: int) -> list[Change]:
         later = (change for change in self.changes.values() if change.version > version)
         return sorted(later, key=lambda change: (change.version, change.field))
@@ -60,9 +67,7 @@ class Snapshot:
         notes, base = edition.notes, edition.recommender
         changes = standing(mirror.since(0), notes.get("catalog_time", 0), notes.get("catalog_columns", ()))
         catalog = overlaid(base.catalog, changes, listing)
-        products = catalog.numbers(pl.Series(list(mirror.shown), dtype=pl.String))
-        shown = np.bincount(products + 1, list(mirror.shown.values()), len(catalog) + 1)[1:]
-        exposure = replace(base.exposure, shown=shown.astype(np.float64))
+        exposure = replace(base.exposure, shown=mirror.showings(catalog))
         return cls(edition, listing, mirror, replace(base, catalog=catalog, exposure=exposure))
 
     def at(self, mirror: Mirror) -> "Snapshot":
@@ -72,11 +77,13 @@ class Snapshot:
         old, new, recommender = self.mirror.versions, mirror.versions, self.recommender
         changes, catalog = mirror.since(old.catalog), recommender.catalog
         light = all(c.field in {*STATE, DELETED} - {"group"} and catalog.number(c.item) >= 0 for c in changes)
-        if not light or new.round != old.round or new.catalog < old.catalog:
+        if not light or new.catalog < old.catalog:
             return Snapshot.of(self.edition, self.listing, mirror)
-        if changes:
-            recommender = replace(recommender, catalog=overlaid(catalog, changes))
-            vars(recommender)["path"] = self.recommender.path
+        path = recommender.path
+        if new.round != old.round:
+            path = replace(path, exposure=replace(path.exposure, shown=mirror.showings(catalog)))
+        recommender = replace(recommender, catalog=overlaid(catalog, changes))
+        vars(recommender)["path"] = path
         return Snapshot(self.edition, self.listing, mirror, recommender)
 
     def shelf(self, rules: Mapping[str, Any]) -> Shelf:

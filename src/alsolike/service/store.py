@@ -1,5 +1,6 @@
 """The truth that all workers share: events, links, catalogue changes, the log of lists and erasures."""
 
+import math
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -111,7 +112,12 @@ class Store:
                 self.secret.person("@")  # a wrong key fails here, and not in a request
                 known = _erasures(session)
                 if missing := Ledger.record(model, self.secret, known).erased - known:
-                    _remember(session, missing)
+                    _remember(session, missing)  # the store is new, or from a backup
+                    everyone = " UNION ".join(f"SELECT person FROM {table}" for table in schema.PERSONAL)
+                    people = (person for (person,) in session.rows(everyone) if person)
+                    _delete(session, Ledger(self.secret, missing).among(people))
+            if missing:
+                self.database.scrub(math.inf)
 
     def rows(self, sql: str, *values: Any) -> list[Row]:
         """Any query on the tables of `schema`."""
@@ -216,12 +222,10 @@ class Store:
         """Delete and remember a person and their guest ids, and give all of those ids."""
         with self.database.writing() as session:
             guests = session.rows("SELECT guest FROM alsolike_links WHERE person = ?", person)
-            people = [(person,), *guests]
-            for table in schema.PERSONAL:
-                session.each(f"DELETE FROM {table} WHERE person = ?", people)
-            session.each("DELETE FROM alsolike_links WHERE guest = ?", people)
-            _remember(session, [self.secret.erased(one) for (one,) in people])
-        return [one for (one,) in people]
+            people = [person, *(guest for (guest,) in guests)]
+            _delete(session, people)
+            _remember(session, map(self.secret.erased, people))
+        return people
 
     def erasures(self) -> frozenset[str]:
         with self.database.reading() as session:
@@ -232,6 +236,11 @@ def _erasures(session: Session, since: float = 0) -> frozenset[str]:
     return frozenset(
         row[0] for row in session.rows("SELECT hash FROM alsolike_erasures WHERE time >= ?", since)
     )
+
+
+def _delete(session: Session, people: Sequence[str]) -> None:
+    for table, column in [*((table, "person") for table in schema.PERSONAL), ("alsolike_links", "guest")]:
+        session.each(f"DELETE FROM {table} WHERE {column} = ?", zip(people))
 
 
 def _remember(session: Session, hashes: Iterable[str]) -> None:
