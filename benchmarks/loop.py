@@ -117,7 +117,7 @@ def plot(runs: pl.DataFrame, path: Path) -> None:
         models, figure.subplots(len(models), 3, squeeze=False, sharey="col"), strict=True
     ):
         for slots, colour in zip(SLOTS, ("#777777", "#0072b2", "#e69f00"), strict=True):
-            means = weeks.filter(model=model, slots=slots).group_by("week").mean().sort("week")
+            means = weeks.filter(model=model, slots=slots).drop("model").group_by("week").mean().sort("week")
             wait, style = found.filter(model=model, slots=slots)["wait"], {"color": colour, "label": slots}
             panels[0].plot(means["week"], means["concentration"], **style)
             panels[1].plot(means["week"], means["purchases"], **style)
@@ -141,7 +141,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="keeps each run; the results cover all that it holds")
     parser.add_argument("--models", nargs="+", default=["auto", "als"])
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--plot", type=Path, metavar="FILE", help="a .png or .svg")
     args = parser.parse_args()
     logging.getLogger("alsolike").setLevel(logging.ERROR)
