@@ -40,7 +40,7 @@ class Exam:
 
     def hits(self, lists: Sparse) -> Bools:
         """For each entry of `lists`, whether it is among its row's answers."""
-        return _among(lists, self.answers)
+        return lists.among(self.answers)
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ class Examiner:
         row, item = (keys >> 32).astype(np.int32), keys.astype(np.int32)
         answers = Sparse.of(row, item, np.ones(len(keys), np.float32), (len(query), self.width))
         if not self.repeats:
-            answers = answers.where(~_among(answers, query.tastes.owned))
+            answers = answers.where(~answers.among(query.tastes.owned))
         return Exam(question, query, answers, later).take(np.flatnonzero(answers.lengths).astype(np.int32))
 
 
@@ -152,7 +152,3 @@ def _regroup(log: Histories, part: Ints) -> tuple[Histories, Ints]:
 
 def _keys(rows: Ints, columns: Ints) -> Longs:
     return rows.astype(np.int64) << 32 | columns
-
-
-def _among(entries: Sparse, others: Sparse) -> Bools:
-    return np.isin(_keys(entries.rows, entries.columns), _keys(others.rows, others.columns))

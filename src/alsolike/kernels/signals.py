@@ -2,107 +2,63 @@
 
 import numpy as np
 
-from alsolike.kernels.jit import Doubles, Floats, Ints, Longs, fast_kernel
+from alsolike.kernels.jit import Floats, Ints, Longs, fast_kernel
 
 Rows = tuple[Longs, Ints, Floats]
 
-# How a history is remembered: all of it; fading slowly; fading with each step; its last step alone.
-MEMORIES = ("ever", "lately", "just now", "last")
-# What a row has done with an item itself.
-HABITS = ("occasions", "age", "first age", "steps back", "quantity", "strongest")
-M, H = len(MEMORIES), len(HABITS)
+M = 4  # as in `memory.MEMORIES`
+
+u = np.uint64  # an unsigned index is spared the test for counting from the end
 
 
 @fast_kernel
-def remember(
-    offsets: Longs,
-    item: Ints,
-    time: Doubles,
-    step: Ints,
-    counted: Floats,
-    quantity: Floats,
-    now: Doubles,
-    half_life: float,
-    most: int,
-    items: int,
-) -> tuple[Longs, Ints, Floats, Floats, Floats, Floats]:
-    """The `most` items that each row last liked (offsets, item, memories, habits); its mass and steps."""
-    size = min(len(item), most * len(now))
-    starts, kept = np.zeros(len(offsets), np.int64), np.empty(size, np.int32)
-    memories, habits = np.zeros((size, M), np.float32), np.zeros((size, H), np.float32)
-    seen_at, steps = np.empty(size, np.int32), np.zeros(len(now), np.float32)
-    mass = np.zeros((len(now), M), np.float32)
-    slot = np.empty(items, np.int64)  # a sparse set: an entry counts only if `kept` points back at it
-    end = 0
-    for row in range(len(now)):
-        start, back, at, latest, slow, fast = end, -1, -1, np.nan, 1.0, 1.0
-        for e in range(offsets[row + 1] - 1, offsets[row] - 1, -1):
-            if counted[e] <= 0:
-                continue
-            if step[e] != at:
-                at, back = step[e], back + 1
-                latest = time[e] if back == 0 else latest
-                halvings = (latest - time[e]) / half_life
-                slow = 0.5 ** (back / 40 + halvings if halvings >= 0 else back / 6)
-                fast = 0.6**back
-            p = slot[item[e]]
-            age = now[row] - time[e] if now[row] - time[e] > 0 else 0
-            if not (start <= p < end and kept[p] == item[e]):
-                if end - start == most:
-                    continue
-                p = slot[item[e]] = end
-                kept[p], seen_at[p], habits[p, 1], habits[p, 3] = item[e], -1, age, back
-                end += 1
-            memories[p, 0] += counted[e]
-            memories[p, 1] += counted[e] * slow
-            memories[p, 2] += counted[e] * fast
-            memories[p, 3] += counted[e] * (back == 0)
-            habits[p, 0] += seen_at[p] != back
-            habits[p, 2], seen_at[p] = age, back
-            habits[p, 4] += quantity[e]
-            habits[p, 5] = max(habits[p, 5], counted[e])
-        for p in range(start, end):
-            for m in range(M):
-                if memories[p, m] > 1:  # repeats count for less and less
-                    memories[p, m] = np.log2(1 + memories[p, m])
-                mass[row, m] += memories[p, m]
-        starts[row + 1], steps[row] = end, back + 1
-    return starts, kept[:end], memories[:end], habits[:end], mass, steps
+def follow(history: Rows, mass: Floats, links: Rows, kinds: int, offsets: Longs, candidates: Ints) -> Floats:
+    """For each kind of link: Σ memories[item] · link[item, candidate] / √mass, then the largest term.
 
-
-@fast_kernel
-def follow(
-    history: Rows, mass: Floats, links: Rows, offsets: Longs, candidates: Ints, out: Floats, at: int
-) -> None:
-    """From column `at` of `out`: Σ memories[item] · links[item, candidate] / √mass, then the largest term."""
+    `links` has a row for each kind of each item.
+    """
     starts, item, memories = history
     link_offsets, targets, weights = links
-    place = np.zeros(len(link_offsets), np.int32)  # 1 + where an item is among this row's candidates
+    out = np.zeros((len(candidates), kinds * (M + 1)), np.float32)
+    place = np.zeros(len(link_offsets) // kinds, np.uint32)  # 1 + where an item is among the candidates
+    hits = np.empty(len(place) + 1, np.uint64)
     for row in range(len(starts) - 1):
+        if offsets[row] == offsets[row + 1]:
+            continue
         for c in range(offsets[row], offsets[row + 1]):
             place[candidates[c]] = c + 1
+        scale = np.empty(M, np.float32)
+        for m in range(M):
+            scale[m] = 1 / np.sqrt(mass[row, m] + 1e-6)
         for p in range(starts[row], starts[row + 1]):
-            first, stop = link_offsets[item[p]], link_offsets[item[p] + 1]
-            for f, target in enumerate(targets[first:stop]):
-                c = place[np.uint32(target)] - 1
-                if c >= 0:
-                    weight, sums = weights[first + f], out[c, at:]
-                    for m in range(M):
-                        sums[m] += weight * memories[p, m]
-                    sums[M] = max(sums[M], weight * memories[p, 1])
+            ever, lately = memories[p, 0] * scale[0], memories[p, 1] * scale[1]
+            just_now, last = memories[p, 2] * scale[2], memories[p, 3] * scale[3]
+            for kind in range(kinds):
+                source, count = item[p] * kinds + kind, u(0)
+                for e in range(u(link_offsets[source]), u(link_offsets[source + 1])):
+                    hits[count] = e  # a branch here would be guessed wrong too often
+                    count = min(count + u(place[np.uint32(targets[e])] > 0), u(len(place)))
+                at = u(kind * (M + 1))
+                for h in range(count):
+                    weight, c = weights[hits[h]], u(place[np.uint32(targets[hits[h]])]) - u(1)
+                    out[c, at] += weight * ever
+                    out[c, at + u(1)] += weight * lately
+                    out[c, at + u(2)] += weight * just_now
+                    out[c, at + u(3)] += weight * last
+                    out[c, at + u(4)] = max(out[c, at + u(4)], weight * memories[p, 1])
         for c in range(offsets[row], offsets[row + 1]):
             found = place[candidates[c]] - 1  # the same candidate may be asked about twice
-            for m in range(M + 1):
-                out[c, at + m] = out[found, at + m] / (np.sqrt(mass[row, m] + 1e-6) if m < M else 1)
+            for column in range(out.shape[1] if found != c else 0):
+                out[c, column] = out[found, column]
         for c in range(offsets[row], offsets[row + 1]):
             place[candidates[c]] = 0
+    return out
 
 
 @fast_kernel
-def resemble(
-    history: Rows, vectors: Rows, width: int, offsets: Longs, candidates: Ints, out: Floats, at: int
-) -> None:
-    """From column `at` of `out`: the cosine between a candidate's vector and Σ memories[item] · vectors[item]."""
+def resemble(history: Rows, vectors: Rows, width: int, offsets: Longs, candidates: Ints) -> Floats:
+    """The cosine between a candidate's unit vector and Σ memories[item] · vectors[item]."""
+    out = np.zeros((len(candidates), M), np.float32)
     starts, item, memories = history
     vector_offsets, terms, values = vectors
     profile, square = np.zeros((width, M), np.float32), np.empty(M, np.float32)
@@ -119,16 +75,18 @@ def resemble(
         for c in range(offsets[row], offsets[row + 1]):
             for f in range(vector_offsets[candidates[c]], vector_offsets[candidates[c] + 1]):
                 for m in range(M):
-                    out[c, at + m] += values[f] * profile[terms[f], m] * square[m]
+                    out[c, m] += values[f] * profile[terms[f], m] * square[m]
         for p in range(starts[row], starts[row + 1]):
             for f in range(vector_offsets[item[p]], vector_offsets[item[p] + 1]):
                 for m in range(M):
                     profile[terms[f], m] = 0
+    return out
 
 
 @fast_kernel
-def align(history: Rows, vectors: Floats, offsets: Longs, candidates: Ints, out: Floats, at: int) -> None:
-    """`resemble` for dense vectors."""
+def align(history: Rows, vectors: Floats, targets: Floats, offsets: Longs, candidates: Ints) -> Floats:
+    """`resemble` for dense vectors, with a candidate's own taken from `targets`."""
+    out = np.empty((len(candidates), M), np.float32)
     starts, item, memories = history
     profile = np.empty(vectors.shape[1], np.float32)
     for row in range(len(starts) - 1):
@@ -142,10 +100,22 @@ def align(history: Rows, vectors: Floats, offsets: Longs, candidates: Ints, out:
             for j in range(len(profile)):
                 square += profile[j] * profile[j]
             for c in range(offsets[row], offsets[row + 1]):
-                vector, dot = vectors[candidates[c]], np.float32(0)
+                vector, dot = targets[candidates[c]], np.float32(0)
                 for j in range(len(profile)):
                     dot += profile[j] * vector[j]
-                out[c, at + m] = dot / np.sqrt(square)
+                out[c, m] = dot / np.sqrt(square)
+    return out
+
+
+@fast_kernel
+def average(starts: Longs, memories: Floats, mass: Floats, values: Floats) -> Floats:
+    """For each row, the mean of its entries' `values`, weighted by how well they are remembered lately."""
+    out = np.zeros((len(mass), values.shape[1]), np.float32)
+    for row in range(len(out)):
+        for p in range(starts[row], starts[row + 1]):
+            for j in range(values.shape[1]):
+                out[row, j] += values[p, j] * memories[p, 1] / (mass[row, 1] + 1e-9)
+    return out
 
 
 @fast_kernel

@@ -1,9 +1,8 @@
 """Fitting `auto`: rehearse on earlier periods, take a verdict on the last, then learn from everything."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-import msgspec
 import numpy as np
 import polars as pl
 
@@ -20,23 +19,31 @@ from alsolike.models.auto import Auto, blend
 from alsolike.models.auto.signals import SIGNALS, Signals
 from alsolike.models.protocol import Settings
 from alsolike.progress import track
-from alsolike.ranking.rules import Rules, eligible
+from alsolike.ranking.rules import Rules
+from alsolike.ranking.shelf import Shelf
 from alsolike.recommender import Recommender
 from alsolike.training.assembly import assemble, best_baseline
+from alsolike.training.calibration import calibrated
 from alsolike.training.ranker import Lessons, learn
 
 PERIODS = 4  # the last gives the verdict
-ENOUGH = 25_000  # lists to learn from; earlier periods are left alone once there are this many
-ASKED = 12_000  # lists in one exam
-KEPT_MISSES = 0.4  # the share of a shortlist's unchosen items that a lesson keeps
+FADE = 0.7  # what a period counts for, beside the one after it
+ASKED = 20_000  # lists in one period, at most
+ENOUGH = 15_000  # lessons from before the last period; earlier periods are then left alone
+JUDGED = 12_000  # lists behind a verdict, at most
+CUTS = 3  # ways in which each cart and visit is cut into a question and its answer
+KEPT_MISSES = 0.35  # the share of a shortlist's unchosen items that a lesson keeps
 IDEAL = np.cumsum(1 / np.log2(np.arange(2, 12)))  # the DCG of a perfect list of 1 to 10
 GROUPS = tuple(dict.fromkeys(name.partition(".")[0] for name in SIGNALS))
 
-# What orders lists when there is too little data to learn from, in log-odds.
+# Where the network starts from, and all that orders lists when there is nothing to learn from. These are
+# log-odds, based on one linear fit to the lessons of many shops, most of them small.
 PRIOR = blend(
-    {"regression.lately": 0.25, "walk.lately": 0.25, "together.last": 0.2, "next.just now": 0.2}
-    | {"terms.lately": 1.5, "own.lately": 1, "traits.lift": 0.5, "rating.mean": 2}
-    | {"popularity.all": 0.3, "trend.usual": 0.3}
+    {"regression.ever": 0.06, "regression.strongest": 0.2, "walk.just now": 0.05, "hop.last": 0.2}
+    | {"next.just now": 0.25, "factors.just now": 1.1, "audience.lately": 1, "traits.lift": 0.25}
+    | {"content.ever": 0.2, "terms.lately": 0.6, "terms.just now": 1.2}
+    | {"own.ever": 0.6, "own.quantity": 0.25, "rebuy.due": 0.2}
+    | {"trend.all usual": 0.2, "popularity.all": 0.05}
 )
 
 
@@ -44,33 +51,70 @@ class Params(Settings, frozen=True):
     without: tuple[str, ...] | str = ()  # groups of signals that the ranker must do without
 
 
+@dataclass(frozen=True)
+class Rehearsal:
+    """The last period as a test, with all that was known before it, and the lessons of every period."""
+
+    split: Split
+    signals: Signals
+    earlier: list[Lessons]
+    latest: list[Lessons]
+
+    def trial(self, rules: Rules, used: Bools) -> Recommender:
+        """A recommender that has seen nothing of the last period."""
+        model = Auto(self.signals, learn(self.earlier, PRIOR, used), None)
+        return assemble("auto", model, self.split.past, rules)
+
+
 def fit(data: Dataset, params: Params, rules: Rules) -> Recommender:
-    used = _used(params)
-    lessons: list[list[Lessons]] = []  # by period, latest first
-    last = signals = past = None
-    for number, split in enumerate(track(_rehearsals(data), "Rehearsing", PERIODS)):
-        if split.past is not past:
-            past, signals = split.past, Signals.of(split.past)
-        last = last or (split, signals)
-        lessons.append([_lessons(signals, split.past, exam, rules) for exam in _exams(split, rules, number)])
-        if number and sum(len(part.lengths) for period in lessons for part in period) > ENOUGH:
-            break
-    earlier = [part for period in lessons[1:] for part in period]
-    verdict = None
-    if last:
-        split, signals = last
-        exam = _sample(Examiner(split, rules.repeats).main_exam())
-        trial = assemble("auto", Auto(signals, learn(earlier, PRIOR, used), None), split.past, rules)
-        baseline = best_baseline(split.past, rules, exam, 10)
-        verdict = Paper.of("auto", trial, exam, 10).against(
-            baseline, f"Lists for {exam.question}; {split.method}"
+    used = signals_without(params.without)
+    if not (rehearsal := rehearse(data, rules)):
+        return _final(data, [], used, rules)
+    split, trial = rehearsal.split, rehearsal.trial(rules, used)
+    exam = Examiner(split, bool(rules.repeats)).main_exam().sample(JUDGED)
+    method, baseline = (
+        f"Lists for {exam.question}; {split.method}",
+        best_baseline(split.past, rules, exam, 10),
+    )
+    verdict = Paper.of("auto", trial, exam, 10).against(baseline, method)
+    final = _final(data, rehearsal.latest + rehearsal.earlier, used, rules)
+    return calibrated(replace(final, verdict=verdict), trial, exam)
+
+
+def rehearse(data: Dataset, rules: Rules) -> Rehearsal | None:
+    """None if no events can be held out."""
+    rehearsal = None
+    for number, split in enumerate(track(_periods(data), "Rehearsing", PERIODS)):
+        signals = (
+            rehearsal.signals if rehearsal and split.past is rehearsal.split.past else Signals.of(split.past)
         )
-    network = learn([part for period in lessons for part in period], PRIOR, used)
+        shelf = Shelf(split.past.catalog, Rules(rules.repeats, rules.wait_days, in_stock=False))
+        exams = _exams(Examiner(split, bool(rules.repeats)), number)
+        lessons = [part for exam in exams for part in _lessons(signals, shelf, exam, FADE**number)]
+        if not rehearsal:
+            rehearsal = Rehearsal(split, signals, [], lessons)
+            continue
+        rehearsal.earlier.extend(lessons)
+        if sum(map(len, rehearsal.earlier)) > ENOUGH:
+            break
+    return rehearsal
+
+
+def signals_without(groups: Sequence[str] | str) -> Bools:
+    """By signal, whether it is in none of those groups."""
+    groups = groups.split(",") if isinstance(groups, str) else groups
+    if unknown := set(groups) - set(GROUPS):
+        raise InputError(f"auto has no signals called {min(unknown)!r}. Its groups are: {', '.join(GROUPS)}.")
+    return np.array([name.partition(".")[0] not in groups for name in SIGNALS])
+
+
+def _final(data: Dataset, lessons: list[Lessons], used: Bools, rules: Rules) -> Recommender:
+    network = learn(lessons, PRIOR, used)
     rater = bayes.fit(data, bayes.Params()) if len(data.tastes.ratings.values) else None
-    return replace(assemble("auto", Auto(Signals.of(data), network, rater), data, rules), verdict=verdict)
+    return assemble("auto", Auto(Signals.of(data), network, rater), data, rules)
 
 
-def _rehearsals(data: Dataset) -> Iterator[Split]:
+def _periods(data: Dataset) -> Iterator[Split]:
     """Splits whose futures do not overlap, latest first. Without times: one split, parted by user."""
     if not splits.timed(data):
         whole = splits.split(data)
@@ -86,45 +130,31 @@ def _rehearsals(data: Dataset) -> Iterator[Split]:
             data = split.past
 
 
-def _exams(split: Split, rules: Rules, seed: int) -> Iterator[Exam]:
-    """Every kind of question that the period supports. Carts and visits can be cut in several ways."""
-    examiner = Examiner(split, rules.repeats)
-    yield examiner.customers()
-    for cut in range(2):
-        yield from (
-            _sample(exam) for exam in (examiner.carts(2 * seed + cut), examiner.visits(2 * seed + cut))
-        )
+def _exams(examiner: Examiner, period: int) -> list[Exam]:
+    """Every kind of question that the period supports, with a fair share of `ASKED` for each."""
+    cuts = range(CUTS * period, CUTS * (period + 1))
+    exams = sorted([examiner.customers(), *map(examiner.carts, cuts), *map(examiner.visits, cuts)], key=len)
+    chosen: list[Exam] = []
+    for exam in exams:
+        chosen.append(exam.sample((ASKED - sum(map(len, chosen))) // (len(exams) - len(chosen))))
+    return [exam for exam in chosen if len(exam)]
 
 
-def _sample(exam: Exam, most: int = ASKED) -> Exam:
-    rows = np.random.default_rng(0).permutation(len(exam))[:most]
-    return exam.take(np.sort(rows).astype(np.int32))
-
-
-def _lessons(signals: Signals, past: Dataset, exam: Exam, rules: Rules) -> Lessons:
-    """The shortlists that serving would make. Each weighs what it could add to NDCG."""
+def _lessons(signals: Signals, shelf: Shelf, exam: Exam, worth: float) -> list[Lessons]:
+    """The shortlists that serving would make. Each weighs `worth` times what it could add to NDCG."""
 
     def block(span: tuple[int, int]) -> Lessons:
         part = exam.take(np.arange(*span, dtype=np.int32))
         memory = signals.remember(part.query)
-        items = signals.shortlist(part.query, memory, eligible(past.catalog, past_rules, part.query), 10)
+        items = signals.shortlist(part.query, memory, shelf.allowed(part.query), 10)
         chosen = part.hits(items)
         hits = np.bincount(items.rows[chosen], minlength=len(part))
-        keep = (hits > 0)[items.rows] & (
-            chosen | (np.random.default_rng(span).random(len(chosen)) < KEPT_MISSES)
+        keep = (
+            chosen | (np.random.default_rng(span).random(len(chosen)) < KEPT_MISSES) & (hits > 0)[items.rows]
         )
         items, ideal = items.where(keep), IDEAL[np.minimum(part.answers.lengths, len(IDEAL)) - 1]
-        weight = ((hits / ideal) ** 0.75).astype(np.float32)
-        return Lessons(
-            items.lengths[hits > 0], weight[hits > 0], signals.table(part.query, memory, items), chosen[keep]
-        )
+        weight = (worth * (hits / ideal) ** 0.6).astype(np.float32)
+        table = signals.table(part.query, memory, items).astype(np.float16)
+        return Lessons(items.lengths[hits > 0], weight[hits > 0], table, chosen[keep])
 
-    exam, past_rules = _sample(exam, ENOUGH), msgspec.structs.replace(rules, in_stock=False)
-    return Lessons.stack(run(block, spans(len(exam), 256)))
-
-
-def _used(params: Params) -> Bools:
-    without = params.without.split(",") if isinstance(params.without, str) else params.without
-    if unknown := set(without) - set(GROUPS):
-        raise InputError(f"auto has no signals called {min(unknown)!r}. Its groups are: {', '.join(GROUPS)}.")
-    return np.array([name.partition(".")[0] not in without for name in SIGNALS])
+    return run(block, spans(len(exam), 256))

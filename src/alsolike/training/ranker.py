@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from alsolike.kernels.executor import run
-from alsolike.kernels.jit import Bools, Floats, Ints, Longs
+from alsolike.kernels.jit import Bools, Floats, Longs
 from alsolike.kernels.rows import gather
-from alsolike.models.auto.network import Network
+from alsolike.models.auto.network import NARROW, WIDE, Member, Network
 
-UNITS, MEMBERS = 48, 2  # networks that start apart are averaged into one
-EPOCHS, FEWEST_STEPS, MOST_STEPS, BATCH = 8, 200, 5_000, 32
+MEMBERS = 2  # networks that start apart are averaged
+EPOCHS, MOST_STEPS, BATCH = 5, 3_000, 32
 RATE, DECAY = 0.003, 0.2
-DOUBT = 40  # lists at which what was learnt counts as much as the fixed blend
+DOUBT = 700  # lists at which half of what was learnt is believed
 
 
 @dataclass(frozen=True)
@@ -22,75 +23,96 @@ class Lessons:
 
     lengths: Longs
     weight: Floats  # by list
-    table: Floats  # entries by signals
+    table: NDArray[np.float16]  # entries by signals
     chosen: Bools  # by entry
 
-    @classmethod
-    def stack(cls, parts: Sequence["Lessons"]) -> "Lessons":
-        fields = ([getattr(part, name) for part in parts] for name in cls.__dataclass_fields__)
-        return cls(*map(np.concatenate, fields))
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+
+@dataclass(frozen=True)
+class Batch:
+    offsets: Longs
+    weight: Floats  # by list
+    x: Floats  # entries by standardised signals
+    start: Floats  # by entry, the score that the network corrects
+    chosen: Bools
+
+    def take(self, lists: Longs) -> "Batch":
+        offsets, at = gather(self.offsets, lists.astype(np.int32))
+        return Batch(offsets, self.weight[lists], self.x.take(at, axis=0), self.start[at], self.chosen[at])
+
+    def shares(self, mass: Floats) -> Floats:
+        """Scaled so that each list's entries add up to its weight."""
+        shares: Floats = self.weight / np.add.reduceat(mass, self.offsets[:-1])
+        return mass * shares.repeat(np.diff(self.offsets))
 
 
 def learn(parts: Sequence[Lessons], prior: Floats, used: Bools) -> Network:
-    """From the `used` signals. The fewer the lessons, the more of the `prior` blend stays."""
-    lists = sum(len(part.lengths) for part in parts)
+    """Corrections to the `prior` blend, from the `used` signals. The fewer the lessons, the smaller."""
+    prior, lists = prior * used, sum(map(len, parts))
     if not lists:
-        return Network.blend(prior * used)
-    lessons = Lessons.stack(parts)
-    x = lessons.table
-    low, high = x.min(axis=0), x.max(axis=0)
-    centre = x.mean(axis=0, dtype=np.float64).astype(np.float32)
+        return Network(prior, np.zeros_like(prior), np.zeros_like(prior), ())
+    x = np.concatenate([part.table for part in parts], dtype=np.float32)
+    lengths, weight, chosen = (
+        np.concatenate([getattr(part, name) for part in parts]) for name in ("lengths", "weight", "chosen")
+    )
+    start, low, high = np.vecdot(x, prior), x.min(axis=0), x.max(axis=0)
+    sample = x[:: 1 + len(x) // 50_000].astype(np.float64)
+    centre = sample.mean(axis=0).astype(np.float32)
+    scale = ((used & (high > low)) / (sample.std(axis=0) + 0.02)).astype(np.float32)
     x -= centre
-    scale = (used & (high > low)) / (np.sqrt(np.einsum("ij,ij->j", x, x) / len(x)) + np.float32(0.02))
     x *= scale
-    members = run(lambda seed: _descend(lessons, seed), range(MEMBERS))
-    trust = np.float32(lists / (lists + DOUBT))
-    directs, hiddens, biases, outputs = zip(*members, strict=True)
-    hidden = np.hstack(hiddens) * scale[:, None]  # so that it takes signals as they come
-    direct, output = np.sum(directs, axis=0) * scale * trust / MEMBERS, np.hstack(outputs) * trust / MEMBERS
-    return Network(
-        prior * used * (1 - trust), low, high, direct, hidden, np.hstack(biases) - centre @ hidden, output
-    )
+    whole = Batch(np.append(0, lengths.cumsum()), weight / weight.mean(), x, start, chosen)
+    say = np.float32(lists**2 / (lists**2 + DOUBT**2) / MEMBERS)
+
+    def member(seed: int) -> Member:
+        direct, first, second, output = _descend(whole, seed)
+        inputs = first[:-1] * scale[:, None]  # so that it takes signals as they come
+        first = np.vstack([inputs, first[-1] - centre @ inputs])
+        return Member(direct * scale * say, first, second.copy(), output * say)
+
+    return Network(prior, low, high, tuple(run(member, range(MEMBERS))))
 
 
-def gradients(
-    weights: Sequence[Floats], x: Floats, chosen: Bools, offsets: Longs, weight: Floats
-) -> list[Floats]:
+def gradients(weights: Sequence[Floats], batch: Batch) -> list[Floats]:
     """Of Σ weight · the mean of −log softmax(scores) over a list's chosen entries, by each of `weights`."""
-    direct, hidden, bias, output = weights
-    starts, lengths = offsets[:-1], np.diff(offsets)
-    units = np.maximum(x @ hidden + bias, 0)
-    scores = x @ direct + units @ output
-    odds, hits = np.exp(scores - np.maximum.reduceat(scores, starts).repeat(lengths)), chosen.astype(x.dtype)
-    served, wanted = (
-        mass * (weight / np.add.reduceat(mass, starts)).repeat(lengths) for mass in (odds, hits)
-    )
-    error = served - wanted
-    back = np.sign(units) * error[:, None]
-    return [error @ x, x.T @ back * output, back.sum(axis=0) * output, error @ units]
+    direct, first, second, output = weights
+    wide = _layer(batch.x, first)
+    narrow = _layer(wide, second)
+    scores = batch.start + batch.x @ direct + narrow @ output
+    scores -= np.maximum.reduceat(scores, batch.offsets[:-1]).repeat(np.diff(batch.offsets))
+    error = batch.shares(np.exp(scores.clip(-50))) - batch.shares(batch.chosen.astype(scores.dtype))
+    at_narrow = np.outer(error, output)
+    at_narrow *= narrow > 0
+    at_wide = at_narrow @ second[:-1].T
+    at_wide *= wide > 0
+    return [error @ batch.x, _slope(batch.x, at_wide), _slope(wide, at_narrow), error @ narrow]
 
 
-def _descend(lessons: Lessons, seed: int) -> list[Floats]:
-    random, (lists, signals) = np.random.default_rng(seed), (len(lessons.lengths), lessons.table.shape[1])
-    offsets, weight = np.append(0, lessons.lengths.cumsum()), lessons.weight / lessons.weight.mean() / BATCH
-    hidden = random.standard_normal((signals, UNITS), np.float32) / np.float32(signals**0.5)
-    weights = [
-        np.zeros(signals, np.float32),
-        hidden,
-        np.zeros(UNITS, np.float32),
-        np.zeros(UNITS, np.float32),
-    ]
-    means, squares = ([np.zeros_like(w) for w in weights] for _ in range(2))
-    steps = min(max(EPOCHS * lists // BATCH, FEWEST_STEPS), MOST_STEPS)
-    order: Ints = np.resize(random.permutation(lists).astype(np.int32), (steps, BATCH))
-    for step, batch in enumerate(order, start=1):
-        starts, entries = gather(offsets, batch)
-        slopes = gradients(
-            weights, lessons.table.take(entries, axis=0), lessons.chosen[entries], starts, weight[batch]
-        )
-        rate = RATE * min(1, 2.01 - 2 * step / steps)
-        for w, slope, mean, square in zip(weights, slopes, means, squares, strict=True):
-            mean += 0.1 * (slope - mean)
-            square += 0.01 * (slope * slope - square)
-            w -= rate * (DECAY * w + mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.99**step)) + 1e-8))
+def _layer(x: Floats, weights: Floats) -> Floats:
+    units = x @ weights[:-1]
+    units += weights[-1]
+    return np.maximum(units, 0, out=units)
+
+
+def _slope(x: Floats, error: Floats) -> Floats:
+    return np.vstack([x.T @ error, np.ones(len(x), x.dtype) @ error])
+
+
+def _descend(whole: Batch, seed: int) -> list[Floats]:
+    random, lists, signals = np.random.default_rng(seed), len(whole.weight), whole.x.shape[1]
+    shapes = [(signals,), (signals + 1, WIDE), (WIDE + 1, NARROW), (NARROW,)]
+    ends = np.cumsum([np.prod(shape) for shape in shapes])
+    flat, mean, square = np.zeros((3, ends[-1]), np.float32)
+    weights = [part.reshape(shape) for part, shape in zip(np.split(flat, ends[:-1]), shapes, strict=True)]
+    for layer in weights[1:3]:
+        layer[:-1] = random.standard_normal(layer[:-1].shape) / len(layer) ** 0.5
+    steps = min(1 + EPOCHS * lists // BATCH, MOST_STEPS)
+    for step, some in enumerate(np.resize(random.permutation(lists), (steps, BATCH)), start=1):
+        slope = np.concatenate(gradients(weights, whole.take(some)), axis=None)
+        mean += 0.1 * (slope - mean)
+        square += 0.01 * (slope * slope - square)
+        direction = mean / (1 - 0.9**step) / np.sqrt(square / (1 - 0.99**step) + 1e-12)
+        flat -= RATE * min(1, 2.01 - 2 * step / steps) * (direction + DECAY * flat)
     return weights

@@ -9,7 +9,6 @@ from alsolike.data.query import Query
 from alsolike.data.sparse import Sparse
 from alsolike.kernels.executor import run, spans
 from alsolike.kernels.jit import Doubles, Floats, Ints
-from alsolike.models.auto.links import LINKS
 from alsolike.models.auto.network import Network
 from alsolike.models.auto.signals import SIGNALS, Signals
 from alsolike.models.protocol import Allowed, Rater
@@ -46,12 +45,12 @@ class Auto:
         return self.network(self.signals.table(query, self.signals.remember(query), items))
 
     def similar(self, items: Ints, allowed: Allowed, k: int) -> Sparse:
-        query = Query.of_items(items, len(self.signals.hot))
-        links = (self.signals.links[LINKS.index(name)] for name in ("content", "regression", "walk"))
-        near = Sparse.unite([ItemWeights(link).similar(items, allowed, max(k, 50)) for link in links])
-        return best_entries(
-            near.with_values(self.signals.table(query, self.signals.remember(query), near) @ ALIKE), k
-        )
+        signals, links = self.signals, ItemWeights(self.signals.links)
+        sources = (signals.sources(link, items) for link in ("content", "regression", "walk"))
+        near = Sparse.unite([links.similar(rows, allowed, max(k, 50)) for rows in sources])
+        query = Query.of_items(items, near.width)
+        table = signals.table(query, signals.remember(query), near)
+        return best_entries(near.with_values(np.vecdot(table, ALIKE)), k)
 
     def predict(self, query: Query, items: Sparse, times: Doubles) -> Floats:
         if self.rater is None:

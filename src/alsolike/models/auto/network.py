@@ -1,41 +1,53 @@
-"""The second stage of `auto`: score(x) = x·direct + relu(x·hidden + bias)·output."""
+"""The second stage of `auto`: score(x) = x·prior + x·direct + Σ relu(relu(x·first)·second)·output."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from alsolike.kernels.jit import Floats
+from alsolike.kernels.network import layer
+from alsolike.kernels.vectors import holds_vectors, lanes
+
+WIDE, NARROW = 64, 32  # units in the two layers
+
+
+@dataclass(frozen=True)
+class Member:
+    """The last row of each layer is its bias."""
+
+    direct: Floats
+    first: Floats
+    second: Floats
+    output: Floats
+
+    def __call__(self, x: Floats) -> Floats:
+        units = layer(layer(x, self.first, lanes(self.first)), self.second, lanes(self.second))
+        scores: Floats = np.vecdot(x, self.direct) + np.vecdot(units, self.output)
+        return scores
+
+    def fits(self, signals: int) -> bool:
+        shapes = self.direct.shape, self.first.shape[-1], self.second.shape[-1], self.output.shape
+        layers = holds_vectors(self.first, signals + 1) and holds_vectors(self.second, WIDE + 1)
+        return layers and shapes == ((signals,), WIDE, NARROW, (NARROW,))
 
 
 @dataclass(frozen=True)
 class Network:
-    """Signals are first clipped to the range that it learnt from, since beyond that it could only guess."""
+    """A fixed blend, corrected by what its members have learnt. With nothing to learn from it has none."""
 
-    prior: Floats  # a fixed blend, which carries whatever weight the learnt part has not earned
-    low: Floats
+    prior: Floats
+    low: Floats  # members see signals clipped to the range that they know, since beyond it they would guess
     high: Floats
-    direct: Floats
-    hidden: Floats  # signals by units
-    bias: Floats
-    output: Floats
-
-    @classmethod
-    def blend(cls, prior: Floats) -> "Network":
-        """One that has learnt nothing."""
-        zeros, no_units = np.zeros_like(prior), np.zeros(0, np.float32)
-        return cls(prior, zeros, zeros, zeros, np.zeros((len(prior), 0), np.float32), no_units, no_units)
+    members: tuple[Member, ...]
 
     def __call__(self, table: Floats) -> Floats:
-        x = np.minimum(np.maximum(table, self.low), self.high)
-        units = x @ self.hidden
-        units += self.bias
-        scores: Floats = np.maximum(units, 0, out=units) @ self.output + x @ self.direct + table @ self.prior
+        x = np.maximum(table, self.low)
+        np.minimum(x, self.high, out=x)
+        scores: Floats = np.vecdot(table, self.prior)
+        for member in self.members:
+            scores += member(x)
         return scores
 
     def fits(self, signals: int) -> bool:
-        inputs = {array.shape for array in (self.prior, self.low, self.high, self.direct)} == {(signals,)}
-        return (
-            inputs
-            and self.hidden.shape == (signals, *self.bias.shape)
-            and self.output.shape == self.bias.shape
-        )
+        shaped = self.prior.shape == self.low.shape == self.high.shape == (signals,)
+        return shaped and all(member.fits(signals) for member in self.members)
