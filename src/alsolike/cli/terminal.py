@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import polars as pl
+from numba.core import event
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -60,10 +61,23 @@ def reporting() -> Iterator[None]:
     logger.addHandler(handler)
     token = progress.watcher.set(_bar if sys.stderr.isatty() else None)
     try:
-        yield
+        with event.install_listener("numba:compile", _FirstRun()):
+            yield
     finally:
         progress.watcher.reset(token)
         logger.removeHandler(handler)
+
+
+class _FirstRun(event.Listener):  # type: ignore[misc]
+    told = False
+
+    def on_start(self, _: object) -> None:
+        if sys.stderr.isatty() and not self.told:
+            self.told = True
+            progress.notice("Compiling for this machine. Later runs will be quicker.")
+
+    def on_end(self, _: object) -> None:
+        pass
 
 
 class _Notices(logging.Handler):
