@@ -1,9 +1,10 @@
 """Events and catalogue changes shape the very next list."""
 
+import asyncio
 import json
 import time
-from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import polars as pl
 import pytest
 from service.shops import ITEMS, MARKUP, run, until
@@ -213,10 +214,20 @@ def test_requests_that_arrive_together_get_their_own_lists(shop):
     for user in range(1, 30, 2):
         api.buy(user, ITEMS[user % 24])
     asks = [{"user": user, "n": 4 + user % 2, "cart": ITEMS[: user % 3], "explore": 1} for user in range(30)]
-    with ThreadPoolExecutor(15) as pool:
-        wrong = pool.submit(api.http.get, "/v1/recommend?filter=nonsense")
-        assert list(pool.map(lambda ask: api.items(**ask), asks)) == [api.items(**ask) for ask in asks]
-    assert wrong.result().status_code == 400
+
+    async def together():
+        async with httpx.AsyncClient(
+            transport=httpx.ASGITransport(api.http.app), base_url="http://localhost"
+        ) as http:
+            return await asyncio.gather(
+                *(http.get("/v1/recommend", params=ask) for ask in [{"filter": "x"}, *asks])
+            )
+
+    wrong, *answers = api.http.portal.call(together)
+    assert wrong.status_code == 400
+    assert [[entry["item"] for entry in a.json()["items"]] for a in answers] == [
+        api.items(**ask) for ask in asks
+    ]
 
 
 def test_the_clock_counts_for_repeats_and_live_events_only(shop):
@@ -245,6 +256,7 @@ def test_reasons_why_not_and_short_lists(shop):
     assert "nope" in short["notes"][0]
     assert "1 of 10" in short["notes"][1]
     assert api.items(allow="") == []
+    assert api.ok(api.http.post("/v1/top", json={"repeats": [], "deny": [7], "allow": None}))["items"]
 
 
 def test_a_live_rating_changes_a_prediction(shop):

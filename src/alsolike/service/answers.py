@@ -112,16 +112,16 @@ def why_not(snapshot: Snapshot, plan: Plan, secret: Secret) -> str:
     )
 
 
-def ratings(snapshot: Snapshot, plans: Sequence[Plan], secret: Secret) -> list[tuple[float, str]]:
+def ratings(
+    snapshot: Snapshot, plans: Sequence[Plan], times: list[float], secret: Secret
+) -> list[tuple[float, str]]:
     """For each plan's item, the predicted rating and where it comes from."""
     recommender = snapshot.recommender
     if not plans:
         raise InputError("Give at least one user and item.")
     query = query_of(snapshot, [plan.shopper(snapshot, secret) for plan in plans])
     items = np.array([recommender.catalog.number(_item(plan)) for plan in plans], np.int32)
-    rating, own = recommender.rate(
-        query, np.arange(len(plans), dtype=np.int32), items, np.full(len(plans), np.nan)
-    )
+    rating, own = recommender.rate(query, np.arange(len(plans), dtype=np.int32), items, np.array(times))
     return list(zip(rating.tolist(), [recommender.name if its else "top-rated" for its in own], strict=True))
 
 

@@ -6,7 +6,7 @@ import hmac
 import ipaddress
 import logging
 import time
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import msgspec
@@ -37,6 +37,7 @@ def reply(content: Any, status: int = 200, headers: dict[str, str] | None = None
     return Response(msgspec.json.encode(content), status, headers, "application/json")
 
 
+@lru_cache(64)
 def is_loopback(host: str) -> bool:
     try:
         return host == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
@@ -107,9 +108,7 @@ class Guard:
         foreign = headers.get(b"sec-fetch-site", b"none") not in (b"none", b"same-origin")
         followed = headers.get(b"sec-fetch-dest") == b"document" and scope["method"] == "GET"
         origin = headers.get(b"origin", b"").decode("latin-1").lower()
-        if (origin and origin.partition("://")[2] != host) or (
-            foreign and not (followed and path in PAGES)
-        ):
+        if (origin and origin.partition("://")[2] != host) or (foreign and not (followed and path in PAGES)):
             raise HTTPException(
                 403, "Another site's page may not call this service. Call it from your back end."
             )

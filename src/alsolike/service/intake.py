@@ -68,7 +68,7 @@ class Intake:
         for prefix, given in (("", who.user), ("", who.visitor), (SESSION, who.session)):
             if given is not None and (name := self.secret.person(given)).lower() not in self.nobody:
                 found.append(prefix + name)
-        return found if len(found) < 2 else list(dict.fromkeys(found))
+        return list(dict.fromkeys(found))
 
     def events(self, events: Sequence[Event], recommender: Recommender) -> Delivery:
         """Events that are in no order and have no time of their own keep their sequence."""
@@ -85,7 +85,7 @@ class Intake:
                 if not people and not order:
                     raise FieldError("user", "an event needs a user, visitor, session or order")
                 moment = now + 1e-6 * (0 if order else place)
-                moment = moment if event.timestamp is None else _seconds(event.timestamp, moment)
+                moment = moment if event.timestamp is None else _past(seconds(event.timestamp), moment)
             except FieldError as error:
                 raise FieldError(field := f"[{place}].{error.field}", f"{field}: {error}.") from None
             delivery.events.append(
@@ -122,10 +122,15 @@ class Intake:
         return kind
 
 
-def _seconds(given: datetime | float, now: float) -> float:
-    """A time with no zone is UTC. A clock that runs a little ahead is forgiven."""
+def seconds(given: datetime | float) -> float:
+    """A time with no zone is UTC."""
     if isinstance(given, datetime):
-        given = (given if given.tzinfo else given.replace(tzinfo=UTC)).timestamp()
+        return (given if given.tzinfo else given.replace(tzinfo=UTC)).timestamp()
+    return given
+
+
+def _past(given: float, now: float) -> float:
+    """A clock that runs a little ahead is forgiven."""
     if not 0 <= given <= now + DAY:
         raise FieldError("timestamp", "give a past time, in RFC 3339 or as seconds since 1970")
     return min(given, now)

@@ -83,6 +83,7 @@ class Item(msgspec.Struct, frozen=True, omit_defaults=True):
 class Pair(Message, frozen=True, kw_only=True):
     user: Id | None = None
     item: Id
+    timestamp: datetime | Amount | None = None
 
 
 class Entry(Message, frozen=True, kw_only=True, forbid_unknown_fields=False):

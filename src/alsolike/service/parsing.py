@@ -23,7 +23,8 @@ async def body(request: Request) -> bytes:
     try:
         async with asyncio.timeout(SLOWEST):
             async for part in request.stream():
-                if len(content := content + part) > BODY:
+                content += part
+                if len(content) > BODY:
                     raise HTTPException(413, f"A body may have {BODY:,} bytes. Send it in parts.")
     except TimeoutError:
         raise HTTPException(408, f"The body did not arrive within {SLOWEST} seconds.") from None
@@ -85,6 +86,8 @@ async def ask(request: Request, own: Collection[str]) -> Ask:
     for name, value in rules.items():
         if isinstance(value, list | dict) and len(value) > BATCH:
             raise FieldError(name, f"{name}: at most {BATCH:,} entries. For more, use a filter.")
+        if name == "repeats" and value == []:
+            rules[name] = False
         if name in ("allow", "deny") and value is not None:
             rules[name] = [item_id(one) for one in converted(value, list[Id], name)]
     if rules:

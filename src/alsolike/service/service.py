@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
@@ -21,7 +22,7 @@ from alsolike.service.answers import Plan, Route, UnknownItemError
 from alsolike.service.batching import Batcher
 from alsolike.service.database import PATIENCE, StoreError
 from alsolike.service.erasure import forget
-from alsolike.service.intake import FieldError, Intake, item_changes, item_id, some
+from alsolike.service.intake import FieldError, Intake, item_changes, item_id, seconds, some
 from alsolike.service.ledger import Ledger
 from alsolike.service.messages import DEEPEST, Answer, Ask, Event, Pair, Prediction, Reason, Receipt
 from alsolike.service.overlay import Listing, overlaid, written
@@ -110,7 +111,8 @@ class Service:
 
     async def predict(self, pairs: Sequence[Pair]) -> list[Prediction]:
         await self._recalls(plans := [self.plan("recommend", Ask(user=p.user, item=p.item)) for p in pairs])
-        found = answers.ratings(self.snapshot(), plans, self.store.secret)
+        times = [math.nan if pair.timestamp is None else seconds(pair.timestamp) for pair in pairs]
+        found = answers.ratings(self.snapshot(), plans, times, self.store.secret)
         return [
             Prediction(user=item_id(pair.user) or None, item=item_id(pair.item), rating=rating, source=source)
             for pair, (rating, source) in zip(pairs, found, strict=True)

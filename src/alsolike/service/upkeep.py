@@ -28,7 +28,7 @@ class Upkeep:
     def __init__(self, service: Service) -> None:
         self.service = service
         self.chores: dict[Chore, float] = {  # with the seconds between turns
-            self.write_log: 0.25,
+            self.write_log: 0.1,
             service.register.write_exposures: 1,
             self.reload: 0.25,
             self.honour_erasures: 1,
