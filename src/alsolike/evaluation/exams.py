@@ -7,6 +7,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -146,7 +147,7 @@ def _regroup(log: Histories, part: Ints) -> tuple[Histories, Ints]:
     """A row for each distinct `part` of each row, and the row that it came from."""
     keys, new_row = np.unique(_keys(log.rows, part), return_inverse=True)
     offsets, order = group(new_row.astype(np.int32), len(keys))
-    columns = (log.item, log.time, log.step, log.kind, log.basket, log.value)
+    columns: list[Any] = [log.item, log.time, log.step, log.kind, log.basket, log.value]
     return Histories(offsets, *(column[order] for column in columns)), (keys >> 32).astype(np.int32)
 
 

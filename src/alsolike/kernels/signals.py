@@ -40,12 +40,12 @@ def follow(history: Rows, mass: Floats, links: Rows, kinds: int, offsets: Longs,
                     count = min(count + u(place[np.uint32(targets[e])] > 0), u(len(place)))
                 at = u(kind * (M + 1))
                 for h in range(count):
-                    weight, c = weights[hits[h]], u(place[np.uint32(targets[hits[h]])]) - u(1)
-                    out[c, at] += weight * ever
-                    out[c, at + u(1)] += weight * lately
-                    out[c, at + u(2)] += weight * just_now
-                    out[c, at + u(3)] += weight * last
-                    out[c, at + u(4)] = max(out[c, at + u(4)], weight * memories[p, 1])
+                    weight, to = weights[hits[h]], u(place[np.uint32(targets[hits[h]])]) - u(1)
+                    out[to, at] += weight * ever
+                    out[to, at + u(1)] += weight * lately
+                    out[to, at + u(2)] += weight * just_now
+                    out[to, at + u(3)] += weight * last
+                    out[to, at + u(4)] = max(out[to, at + u(4)], weight * memories[p, 1])
         for c in range(offsets[row], offsets[row + 1]):
             found = place[candidates[c]] - 1  # the same candidate may be asked about twice
             for column in range(out.shape[1] if found != c else 0):

@@ -44,8 +44,8 @@ class Batch:
 
     def shares(self, mass: Floats) -> Floats:
         """Scaled so that each list's entries add up to its weight."""
-        shares: Floats = self.weight / np.add.reduceat(mass, self.offsets[:-1])
-        return mass * shares.repeat(np.diff(self.offsets))
+        totals: Floats = np.add.reduceat(mass, self.offsets[:-1])
+        return mass * (self.weight / totals).repeat(np.diff(self.offsets))
 
 
 def learn(parts: Sequence[Lessons], prior: Floats, used: Bools) -> Network:
@@ -91,9 +91,10 @@ def gradients(weights: Sequence[Floats], batch: Batch) -> list[Floats]:
 
 
 def _layer(x: Floats, weights: Floats) -> Floats:
-    units = x @ weights[:-1]
+    units: Floats = x @ weights[:-1]
     units += weights[-1]
-    return np.maximum(units, 0, out=units)
+    np.maximum(units, 0, out=units)
+    return units
 
 
 def _slope(x: Floats, error: Floats) -> Floats:

@@ -24,7 +24,8 @@ def audiences(data: Dataset, factors: Floats) -> Floats:
     """For each item, the shrunk mean direction of the users who chose it recently."""
     users = _unit(combine_rows(*data.tastes.likes.arrays, factors))
     recent = grouped(data, data.histories.rows, faded(data, FAST)).transposed()
-    return combine_rows(*recent.arrays, users) / (recent.row_sums()[:, None] + 1).astype(np.float32)
+    shares = recent.with_values(recent.values / (recent.row_sums() + 1)[recent.rows])
+    return combine_rows(*shares.arrays, users)
 
 
 def trait_lifts(data: Dataset) -> ItemWeights:

@@ -54,9 +54,9 @@ def _clusters(related: Sparse, items: Ints) -> Iterator[Ints]:
             yield items
             continue
         degree = graph.sum(axis=1) + 1e-9
-        level = np.random.default_rng(0).standard_normal(len(items), np.float32)
+        level: Doubles = np.random.default_rng(0).standard_normal(len(items))
         for _ in range(60):
-            level = (level + graph @ level / degree) / 2
+            level = (level + np.asarray(graph @ level) / degree) / 2
             level -= level @ degree / degree.sum()
             level /= np.abs(level).max() + 1e-30
         parts = -(-len(items) // MEMBERS)

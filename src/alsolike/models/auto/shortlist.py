@@ -1,21 +1,24 @@
 """The first stage of `auto`: a couple of hundred items for each row that are worth a closer look."""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import numpy as np
 
 from alsolike.data.query import Query
 from alsolike.data.sparse import Sparse
-from alsolike.kernels.jit import Floats
+from alsolike.kernels.jit import Floats, Longs
 from alsolike.kernels.signals import locate
 from alsolike.models.auto.memory import Memory
 from alsolike.models.popular import Chart
 from alsolike.models.protocol import Allowed
 from alsolike.models.weights import ItemWeights, best_entries
 
-LINKED, BESTSELLERS, OWN, BY_TRAITS = 100, 50, 50, 20  # places on a shortlist
-REACHED = 150  # by each item
-# How memories mix to find candidates: for a customer, and in an open cart or visit.
+BESTSELLERS, OWN, BY_TRAITS = 50, 50, 20  # places on a shortlist; bestsellers also fill what links do not
+REACHED = 200  # by each item
+# For a customer, and in an open cart or visit: the places for linked items, and how memories mix to find them.
+LINKED = np.array([100, 170])
 MIX = np.array([[0.4, 0.6, 0.3, 0.05], [0.1, 0.2, 0.5, 0.6]], np.float32)
 
 
@@ -28,20 +31,22 @@ class Shortlister:
     @classmethod
     def of(cls, links: dict[str, Sparse], selling: Floats, traits: ItemWeights, timed: bool) -> "Shortlister":
         weights = {"previous": 0.5, "content": 0.5}
-        reach = Sparse.from_scipy(sum(link.to_scipy() * weights.get(name, 1) for name, link in links.items()))
+        weighted = (link.to_scipy() * weights.get(name, 1) for name, link in links.items())
+        reach = Sparse.from_scipy(reduce(add, weighted))
         lean = (selling + 0.1 * selling.mean() + 1e-9) ** (0.3 if timed else 0.1)
         reach = best_entries(reach.with_values(reach.values * lean[reach.columns]), REACHED)
         return cls(ItemWeights(reach), Chart(selling), traits)
 
     def __call__(self, query: Query, memory: Memory, allowed: Allowed, k: int) -> Sparse:
         """Linked items, bestsellers and the row's own: at least `k`, if that many are allowed."""
-        mix = MIX[query.live.view(np.uint8)] / (memory.mass + np.float32(1e-9))
+        live = query.live.view(np.uint8)
+        mix = MIX[live] / (memory.mass + np.float32(1e-9))
         weight = np.vecdot(memory.strength, mix.repeat(memory.offsets[1:] - memory.offsets[:-1], axis=0))
         profile = Sparse(memory.offsets, memory.item, weight, query.items)
-        linked = self.reach.best(profile, allowed, max(LINKED, k))
-        sellers = self.sellers.candidates(query, allowed, size := max(k, LINKED + BESTSELLERS))
-        if k <= BESTSELLERS:  # more of them only make up for what links do not give
-            sellers = sellers.where(sellers.places < (size - linked.lengths).repeat(sellers.lengths))
+        places = np.maximum(LINKED[live], k)
+        linked = _first(self.reach.best(profile, allowed, most := int(places.max(initial=0))), places)
+        sellers = self.sellers.candidates(query, allowed, most + BESTSELLERS)
+        sellers = _first(sellers, places + BESTSELLERS - linked.lengths * (k <= BESTSELLERS))
         parts = [linked, sellers]
         barred = locate(*allowed.barred.arrays[:2], memory.offsets, memory.item, query.items) >= 0
         if (free := allowed.items[memory.item] & ~barred).any():
@@ -54,3 +59,9 @@ class Shortlister:
     def fits(self, items: int) -> bool:
         traits = self.traits.fits(items, len(self.traits.matrix))
         return traits and self.reach.fits(items) and self.sellers.fits(items)
+
+
+def _first(lists: Sparse, counts: Longs) -> Sparse:
+    """Each row's first entries."""
+    lengths = lists.lengths
+    return lists.where(lists.places < counts.repeat(lengths)) if (lengths > counts).any() else lists

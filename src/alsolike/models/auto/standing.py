@@ -46,8 +46,8 @@ def standing(data: Dataset, content: Sparse) -> Floats:
     if "price" in data.catalog.faces:
         price = data.catalog.faces["price"].clip(0.01).log()
         columns["price.item"] = (price - price.mean()).fill_null(0).to_numpy()
-    table = np.column_stack([columns.get(name, np.zeros(len(users))) for name in STANDING])
-    return np.nan_to_num(table, posinf=0, neginf=0).astype(np.float32)
+    table = np.array([columns.get(name, np.zeros(len(users))) for name in STANDING], np.float32)
+    return np.nan_to_num(table.T.copy(), posinf=0, neginf=0)
 
 
 def _trends(data: Dataset) -> dict[str, Doubles]:
@@ -76,7 +76,10 @@ def _positions(data: Dataset) -> dict[str, Doubles]:
     """With no times, an item that ends histories is a recent one, and one that begins them is old."""
     log = data.histories
     back = log.step[log.offsets[1:][log.rows] - 1] - log.step
-    return {"trend.all usual": _sales(data, 0.5**back), "age.first": _sales(data, 0.5**log.step)}
+    return {
+        "trend.all usual": _sales(data, np.exp2(-back, dtype=np.float64)),
+        "age.first": _sales(data, np.exp2(-log.step, dtype=np.float64)),
+    }
 
 
 def _habits(data: Dataset) -> dict[str, Doubles]:
@@ -110,4 +113,5 @@ def _sales(data: Dataset, weight: Doubles | float) -> Doubles:
 
 
 def _relative(counts: Doubles) -> Doubles:
-    return np.log((counts + 0.3) / (counts.mean() + 0.3), dtype=np.float64)
+    relative: Doubles = np.log((counts + 0.3) / (counts.mean() + 0.3))
+    return relative
