@@ -21,12 +21,13 @@ class Postgres:
             shutil.chown(path, self.owner)
         self._call("initdb", "-U", "shop", "-A", "scram-sha-256", f"--pwfile={folder}/password", "--no-sync")
 
-    def url(self, password=PASSWORD, database="postgres"):
-        return f"postgresql://shop:{password}@/{database}?host={self.folder}&port=5432"
+    def url(self, password=PASSWORD):
+        return f"postgresql://shop:{password}@/postgres?host={self.folder}&port=5432"
 
     def new_database(self):
-        self.run(f"CREATE DATABASE {(name := f'shop{next(self.numbers)}')}")
-        return self.url(database=name)
+        """Its URL. It is only a schema, which is far quicker to make."""
+        self.run(f"CREATE SCHEMA {(name := f'shop{next(self.numbers)}')}")
+        return f"{self.url()}&options=-csearch_path%3D{name}"
 
     def run(self, *statements):
         with psycopg.connect(self.url(), autocommit=True) as connection:

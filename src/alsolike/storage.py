@@ -12,7 +12,8 @@ import secrets
 import shutil
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,13 +40,18 @@ def save(thing: Any, folder: Path, noted: Mapping[str, Any] | None = None) -> No
     now = time.time()
     version = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{secrets.token_hex(2)}"
     _write(
-        thing, folder, MANIFEST, {"version": version, "saved": now, **(noted or {})}, _worth_keeping(folder)
+        thing, folder, MANIFEST, {"version": version, "saved": now, **(noted or {})}, lambda: _keep(folder)
     )
 
 
-def rewrite(thing: Any, folder: Path, manifest: str) -> None:
-    """Replace the content of a version, and keep no copy of it."""
-    _write(thing, folder, manifest, notes(folder, manifest), keep=False)
+def rewrite(thing: Any, folder: Path, manifest: str, noted: Mapping[str, Any]) -> None:
+    """Replace the content of the version that has these notes, and keep no copy of it."""
+
+    def unchanged() -> None:
+        if notes(folder, manifest)["version"] != noted["version"]:
+            raise OSError(f"A new model was saved to {folder} while the old one was being rewritten")
+
+    _write(thing, folder, manifest, noted, unchanged)
 
 
 def notes(folder: Path, manifest: str = MANIFEST) -> dict[str, Any]:
@@ -69,9 +75,9 @@ def swap(folder: Path) -> None:
 def discard(folder: Path, manifest: str) -> None:
     """Drop a version, unless it is the only one."""
     if (folder / PREVIOUS).exists():
-        (folder / PREVIOUS).replace(folder / MANIFEST) if manifest == MANIFEST else (
-            folder / PREVIOUS
-        ).unlink()
+        if manifest == MANIFEST:
+            swap(folder)
+        (folder / PREVIOUS).unlink()
 
 
 def tidy(folder: Path) -> None:
@@ -94,7 +100,10 @@ def replace_file(path: Path, content: bytes) -> None:
     draft.replace(path)
 
 
-def _write(thing: Any, folder: Path, manifest: str, noted: Mapping[str, Any], keep: bool) -> None:
+def _write(
+    thing: Any, folder: Path, manifest: str, noted: Mapping[str, Any], before: Callable[[], None]
+) -> None:
+    """`before` is called just before an existing manifest is replaced."""
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(
@@ -112,21 +121,19 @@ def _write(thing: Any, folder: Path, manifest: str, noted: Mapping[str, Any], ke
         for file in (*parts.iterdir(), draft / manifest):
             _flush(file)
         if (folder / MANIFEST).exists():
+            before()
             parts.rename(folder / parts.name)
-            if keep:
-                replace_file(folder / PREVIOUS, (folder / MANIFEST).read_bytes())
             (draft / manifest).replace(folder / manifest)
         else:
             draft.replace(folder)
     tidy(folder)
 
 
-def _worth_keeping(folder: Path) -> bool:
-    try:
+def _keep(folder: Path) -> None:
+    with suppress(InputError):
         load(folder)
-    except InputError:
-        return False
-    return not notes(folder).get("held")
+        if not notes(folder).get("held"):
+            replace_file(folder / PREVIOUS, (folder / MANIFEST).read_bytes())
 
 
 def _draft(folder: Path) -> str:
@@ -155,6 +162,7 @@ def load(folder: Path, name: str = MANIFEST) -> Any:
         raise InputError(
             f"There is no saved model in {folder}. Make one with: alsolike train EVENTS -o {folder}"
         )
+    manifest = None
     try:
         manifest = _read(folder / name)
         if manifest["format"] <= FORMAT:
@@ -162,6 +170,8 @@ def load(folder: Path, name: str = MANIFEST) -> Any:
     except PermissionError as error:
         raise InputError(f"{folder} is private to the user who trained it: {error.strerror}.") from error
     except (OSError, EOFError, ValueError, LookupError, TypeError, pl.exceptions.PolarsError) as error:
+        if manifest and manifest != _read(folder / name):  # it was replaced while it was being read
+            return load(folder, name)
         raise damaged(folder, str(error)) from error
     raise InputError(
         f"{folder} has format {manifest['format']}, and this release reads {FORMAT}. Upgrade alsolike."

@@ -127,6 +127,22 @@ def test_rollback_needs_an_earlier_model_and_undoes_itself(shop):
         assert alsolike.load("model").name == name
 
 
+def test_a_rewrite_never_replaces_a_newer_model(shop):
+    old, noted = alsolike.load("model"), storage.notes(Path("model"))
+    shop.train("--model popular")
+    with pytest.raises(OSError, match="new model"):
+        storage.rewrite(old, Path("model"), storage.MANIFEST, noted)
+    assert alsolike.load("model").name == "popular"
+
+
+def test_erasure_deletes_a_version_that_it_cannot_search(shop):
+    shop.train("--model popular")
+    Path("model/manifest.json").write_text("{")
+    assert run(f"forget model --user {GONE}") == 0
+    assert not traces(shop.folder, GONE)
+    assert alsolike.load("model").name == "item-knn"
+
+
 def test_the_service_retrains_on_a_schedule(shop):
     api = shop.app()
     api.buy("bo", "tea1")

@@ -93,14 +93,14 @@ def purge(folder: Path, ledger: Ledger, user: object = None) -> None:
             if not (folder / manifest).exists():
                 continue
             try:
-                recommender = load(folder, manifest)
+                edition = Edition.load(folder, manifest)
             except storage.DamagedError:
                 if user is not None:
                     storage.discard(folder, manifest)
                 continue
-            customers = recommender.customers
+            customers = edition.recommender.customers
             names = ledger.among(customers.ids.names) + ([] if user is None else [customers.stored_id(user)])
-            if (rest := without(recommender, names)) is not recommender:
-                storage.rewrite(rest, folder, manifest)
+            if (rest := without(edition.recommender, names)) is not edition.recommender:
+                storage.rewrite(rest, folder, manifest, edition.notes)
         if user is not None:
             storage.tidy(folder)

@@ -70,6 +70,7 @@ def serve(setup: Setup, host: str = "127.0.0.1", port: int = 8000, workers: int 
     with ExitStack() as stack:
         if workers > 1:
             Service(setup).store.database.close()  # a mistake is reported once, here
+            gc.collect()  # and the supervisor lets go of the model
             os.environ[SHARED] = stack.enter_context(tempfile.TemporaryDirectory(prefix="alsolike-metrics-"))
         else:
             config.load()

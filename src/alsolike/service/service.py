@@ -150,7 +150,8 @@ class Service:
     async def write(self, function: Callable[..., T], *arguments: Any) -> T:
         """Call a blocking method of the store, off the event loop."""
         try:
-            return await asyncio.wait_for(asyncio.to_thread(function, *arguments), 1.5 * PATIENCE)
+            async with asyncio.timeout(1.5 * PATIENCE):  # unlike wait_for, never swallows a cancellation
+                return await asyncio.to_thread(function, *arguments)
         except TimeoutError:
             raise StoreError("The store did not answer in time, and the write may yet happen.") from None
 
@@ -215,9 +216,8 @@ class Service:
             self._reading = True
             if self.store.database.remote:
                 job = asyncio.wrap_future(self._reader.submit(read))
-                self.mirror, found = await asyncio.wait_for(
-                    asyncio.shield(job), READ_PATIENCE + len(plans) / 100
-                )
+                async with asyncio.timeout(READ_PATIENCE + len(plans) / 100):
+                    self.mirror, found = await asyncio.shield(job)
             else:  # quicker than a hand-over to a thread, and readers of SQLite wait for nobody
                 self.mirror, found = read()
             for plan, (guests, events) in zip(plans, found, strict=True):
