@@ -89,7 +89,7 @@ def test_remember_a_worked_history():
     np.testing.assert_allclose(memories, [[0.2] * 4, twice], rtol=1e-6)
     np.testing.assert_allclose(habits[1], [2, 2 / 3, *np.log([13.5, 38.5, 1, 4, 160, 260])], rtol=1e-6)
     np.testing.assert_allclose(mass, [twice + 0.2, [0] * 4], rtol=1e-6)
-    np.testing.assert_allclose(outline, [[*np.log([*twice + 1.2, 3, 13.5]), 1 / 3], [0] * 7], rtol=1e-6)
+    np.testing.assert_allclose(outline, [[*np.log([*twice + 1.2, 3, 13.5, 38.5]), 1 / 3], [0] * 8], rtol=1e-6)
     assert list(remember(offsets, *events, now, 800.0, 1, 10)[1]) == [7]
 
 

@@ -9,11 +9,11 @@ MEMORIES = ("ever", "lately", "just now", "last")
 # What a row has done with an item itself. All but the first two are logs: the ages in hundredths of the
 # training period, and the wait since the last occasion and the usual gap between occasions in seconds.
 HABITS = ("occasions", "share", "age", "first age", "steps back", "quantity", "wait", "gap")
-# What the row is like: how much it remembers, how long it is and has been idle, and how much it repeats.
-OUTLINE = (*MEMORIES, "steps", "idle", "repeats")
+# What the row is like: how much it remembers, its length, its newest and oldest ages, and its repeats.
+OUTLINE = (*MEMORIES, "steps", "idle", "tenure", "repeats")
 M, H, OUTLINED = len(MEMORIES), len(HABITS), len(OUTLINE)
 OCCASIONS, SHARE, AGE, FIRST_AGE, BACK, QUANTITY, WAIT, GAP = range(H)
-STEPS, IDLE, REPEATS = range(M, OUTLINED)
+STEPS, IDLE, TENURE, REPEATS = range(M, OUTLINED)
 
 
 @fast_kernel
@@ -70,7 +70,8 @@ def remember(
         for m in range(M):
             outline[row, m] = np.log1p(mass[row, m])
         outline[row, STEPS] = np.log(back + 2)
-        outline[row, IDLE] = habits[start, AGE] if end > start else 0
+        if end > start:
+            outline[row, IDLE], outline[row, TENURE] = habits[start, AGE], habits[end - 1, FIRST_AGE]
         starts[row + 1] = end
     return starts, kept[:end], memories[:end], habits[:end], mass, outline
 

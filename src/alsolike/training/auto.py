@@ -24,7 +24,7 @@ from alsolike.ranking.shelf import Shelf
 from alsolike.recommender import Recommender
 from alsolike.training.assembly import assemble, best_baseline
 from alsolike.training.calibration import calibrated
-from alsolike.training.ranker import Lessons, learn
+from alsolike.training.ranker import KEPT_MISSES, Lessons, learn
 
 PERIODS = 4  # the last gives the verdict
 FADE = 0.7  # what a period counts for, beside the one after it
@@ -32,7 +32,6 @@ ASKED = 20_000  # lists in one period, at most
 ENOUGH = 15_000  # lessons from before the last period; earlier periods are then left alone
 JUDGED = 12_000  # lists behind a verdict, at most
 CUTS = 3  # ways in which each cart and visit is cut into a question and its answer
-KEPT_MISSES = 0.35  # the share of a shortlist's unchosen items that a lesson keeps
 IDEAL = np.cumsum(1 / np.log2(np.arange(2, 12)))  # the DCG of a perfect list of 1 to 10
 GROUPS = tuple(dict.fromkeys(name.partition(".")[0] for name in SIGNALS))
 
@@ -153,7 +152,7 @@ def _lessons(signals: Signals, shelf: Shelf, exam: Exam, worth: float) -> list[L
             chosen | (np.random.default_rng(span).random(len(chosen)) < KEPT_MISSES) & (hits > 0)[items.rows]
         )
         items, ideal = items.where(keep), IDEAL[np.minimum(part.answers.lengths, len(IDEAL)) - 1]
-        weight = (worth * (hits / ideal) ** 0.6).astype(np.float32)
+        weight = (worth * (hits / ideal) ** 0.7).astype(np.float32)
         table = signals.table(part.query, memory, items).astype(np.float16)
         return Lessons(items.lengths[hits > 0], weight[hits > 0], table, chosen[keep])
 

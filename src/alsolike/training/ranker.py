@@ -12,8 +12,9 @@ from alsolike.kernels.rows import gather
 from alsolike.models.auto.network import NARROW, WIDE, Member, Network
 
 MEMBERS = 2  # networks that start apart are averaged
-EPOCHS, MOST_STEPS, BATCH = 5, 3_000, 32
+EPOCHS, MOST_STEPS, BATCH = 4, 2_500, 32
 RATE, DECAY = 0.003, 0.2
+KEPT_MISSES = 0.45  # the share of a shortlist's unchosen items that a lesson keeps
 DOUBT = 700  # lists at which half of what was learnt is believed
 
 
@@ -58,6 +59,7 @@ def learn(parts: Sequence[Lessons], prior: Floats, used: Bools) -> Network:
         np.concatenate([getattr(part, name) for part in parts]) for name in ("lengths", "weight", "chosen")
     )
     start, low, high = np.vecdot(x, prior), x.min(axis=0), x.max(axis=0)
+    start -= ~chosen * np.float32(np.log(KEPT_MISSES))  # each miss stands for those left out too
     sample = x[:: 1 + len(x) // 50_000].astype(np.float64)
     centre = sample.mean(axis=0).astype(np.float32)
     scale = ((used & (high > low)) / (sample.std(axis=0) + 0.02)).astype(np.float32)

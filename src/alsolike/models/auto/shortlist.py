@@ -17,7 +17,7 @@ from alsolike.models.weights import ItemWeights, best_entries
 
 BESTSELLERS, OWN, BY_TRAITS = 50, 50, 20  # places on a shortlist; bestsellers also fill what links do not
 REACHED = 200  # by each item
-# For a customer, and in an open cart or visit: the places for linked items, and how memories mix to find them.
+# For a customer, and in an open cart or visit: places for linked items, and how memories mix to find them.
 LINKED = np.array([100, 170])
 MIX = np.array([[0.4, 0.6, 0.3, 0.05], [0.1, 0.2, 0.5, 0.6]], np.float32)
 

@@ -9,7 +9,7 @@ from alsolike.data.query import Query
 from alsolike.data.sparse import Sparse
 from alsolike.kernels import signals as kernels
 from alsolike.kernels.jit import Floats, Ints
-from alsolike.kernels.memory import HABITS, MEMORIES, OUTLINE, SHARE, WAIT
+from alsolike.kernels.memory import AGE, GAP, HABITS, MEMORIES, OUTLINE, QUANTITY, SHARE, WAIT
 from alsolike.models.auto import crowds
 from alsolike.models.auto.links import LINKS, find_links
 from alsolike.models.auto.memory import Memory
@@ -19,7 +19,8 @@ from alsolike.models.auto.standing import STANDING, TYPICAL, selling, standing
 # The blocks of the table, in order.
 FOLLOWED = tuple(f"{link}.{memory}" for link in LINKS for memory in (*MEMORIES, "strongest"))
 ALIGNED = tuple(f"{space}.{memory}" for space in ("terms", "factors", "audience") for memory in MEMORIES)
-OWNED = (*(f"own.{name}" for name in (*MEMORIES, *HABITS[SHARE:WAIT], "has")), "rebuy.due", "rebuy.own due")
+WEIGHED = ("own.has", "own.recent", "quantity.bulk", "rebuy.due", "rebuy.own due")
+OWNED = (*(f"own.{name}" for name in (*MEMORIES, *HABITS[SHARE:WAIT])), *WEIGHED)
 ASKER = tuple(f"asker.{name}" for name in (*OUTLINE, "live", "new", "stale"))
 TASTE = ("popularity.taste", "price.taste", "quantity.taste", "quantity.excess")
 MATCH = ("popularity.gap", "price.gap", "quantity.gap", "traits.lift")
@@ -89,10 +90,16 @@ class Signals:
         entry = kernels.locate(memory.offsets, memory.item, items.offsets, items.columns, items.width)
         if len(own := (entry >= 0).nonzero()[0]):
             at = entry[own]
-            wait, gap = memory.habit("wait")[at], memory.habit("gap")[at]
-            due = np.tanh(wait - self.standing[memory.item[at], STANDING.index("rebuy.gap")])
-            rebuy = np.array([np.ones_like(due), due, np.tanh(wait - gap) * (gap > 0)]).T
-            block[own] = np.concatenate((memory.strength[at], memory.habits[at, SHARE:WAIT], rebuy), axis=1)
+            habits, standing = memory.habits[at], self.standing[memory.item[at]]
+            wait, gap = habits[:, WAIT], habits[:, GAP]
+            weighed = (
+                np.ones_like(wait),
+                np.exp2(np.expm1(habits[:, AGE]) / -5),
+                habits[:, QUANTITY] - standing[:, STANDING.index("quantity.item")],
+                np.tanh(wait - standing[:, STANDING.index("rebuy.gap")]),
+                np.tanh(wait - gap) * (gap > 0),
+            )
+            block[own] = np.hstack((memory.strength[at], habits[:, SHARE:WAIT], np.array(weighed).T))
         return block
 
     def _asker(self, query: Query, memory: Memory) -> Floats:
