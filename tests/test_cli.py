@@ -61,8 +61,8 @@ def test_batches_go_to_files(run, suffix, load):
 
 
 def test_predict_keeps_every_row_and_labels_its_fallback(run):
-    user = simulated().events.drop_nulls("rating")["user"][0]
-    item = listed(trained("item-knn").top())[0]
+    pairs = simulated().events.drop_nulls("rating").select("user", "item")
+    user, item = trained("item-knn").predict_many(pairs).filter(source="item-knn").row(0)[:2]
     table(f"user,item / {user},{item} / {user},nothing / {user},{item}").write_csv("pairs.csv")
     rows = run("predict", "model", "pairs.csv", "--json")
     assert [row["source"] for row in rows] == ["item-knn", "top-rated", "item-knn"]

@@ -43,6 +43,7 @@ def rec():
         (None, {"n": 2, "page": 2}, "DE"),
         (None, {"n": 2, "page": 4}, ""),
         ("g", {"repeats": ["gas"]}, "BDE"),
+        ("g", {"repeats": [], "page": 1, "seed": 1}, "BD"),
         ("g", {"repeats": True}, "ABDE"),
         ("g", {"repeats": True, "wait_days": 0}, "ABDEF"),
         ("g", {"repeats": True, "wait_days": 30}, "BD"),

@@ -12,6 +12,7 @@ from shops import listed, read, table
 
 import alsolike
 from alsolike import InputError
+from alsolike.data.sparse import Sparse
 from alsolike.kernels.promote import promote
 from alsolike.ranking.calibrator import RIDGE, Calibrator
 from alsolike.ranking.exploration import Exposure
@@ -223,5 +224,8 @@ def test_exploration_keeps_trying_a_young_item_until_it_is_established():
 
 def test_exploration_favours_what_is_chosen_when_shown():
     young = np.ones(2, bool)
-    chances = Exposure(np.array([0, 9.0]), young, young, np.array([60, 60.0])).chances(np.arange(2))
+    exposure = Exposure(np.array([0, 9.0]), young, young, np.array([60, 60.0]))
+    twice = Sparse(np.array([0, 2, 4]), np.array([0, 1, 0, 1], np.int32), np.zeros(4, np.float32), 2)
+    drawn, chances = exposure.draw(twice, np.array([0.0, 0.99]))
+    assert drawn.columns.tolist() == [0, 1]
     assert chances == pytest.approx(np.array([1 / 4**3, 1 / 2]) / (1 / 4**3 + 1 / 2))

@@ -5,7 +5,7 @@ eligibility -> candidates, topped up -> objective -> pins, caps, boosts, diversi
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from alsolike.kernels.jit import Bools, Floats, Ints, Longs
 from alsolike.models.content import Content
 from alsolike.models.popular import Chart
 from alsolike.models.protocol import Allowed, Model
-from alsolike.ranking.exploration import Exposure
+from alsolike.ranking.exploration import Exposure, explored
 from alsolike.ranking.lists import CONTENT, MODEL, POPULAR, PROFILE, Offer, Ranked, fill
 from alsolike.ranking.objectives import Objectives
 from alsolike.ranking.shaping import POOL, Composer, relevance
@@ -83,23 +83,20 @@ class QueryPath:
             if shelf.rules.plain or not len(query):
                 ranked = fill(offers, allowed, n)
             else:
-                ranked = self._shaped(offers, query, allowed, shelf, n, salts, page)
+                ranked = self._shaped(offers, query, allowed, shelf, n, page)
+            if shelf.rules.explore:
+                untried = Allowed(self._untried(shelf), allowed.barred)
+                keys = [(shelf.rules.seed, salt, page) for salt in salts.tolist()]
+                ranked = explored(ranked, n, self.exposure, offers, untried, shelf, keys)
             if page < shelf.rules.page:
                 allowed = allowed.without(ranked.items)
         return ranked
 
     def _shaped(
-        self,
-        offers: Mapping[int, Offer],
-        query: Query,
-        allowed: Allowed,
-        shelf: Shelf,
-        n: int,
-        salts: Longs,
-        page: int,
+        self, offers: Mapping[int, Offer], query: Query, allowed: Allowed, shelf: Shelf, n: int, page: int
     ) -> Ranked:
         rules, popularity = shelf.rules, self.bestsellers.scores
-        pool = fill(offers, allowed, max(POOL, 2 * n) if rules.reordered else n)
+        pool = fill(offers, allowed, max(POOL, 2 * n))
         if rules.boosts and (boosted := shelf.boost > 1).any():  # a strong boost reaches beyond the pool
             pool = pool.beside(
                 fill(offers, Allowed(allowed.items & boosted, allowed.barred).without(pool.items), n)
@@ -108,27 +105,16 @@ class QueryPath:
             pool = self.objectives.reorder(pool, query, shelf, popularity, (page - 1) * n)
         if not rules.composed:
             return pool.head(n)
-        lean = (
-            shelf.boost * (popularity + popularity.mean() / 10 + 1e-9) ** -rules.damping
-            if rules.damping
-            else shelf.boost
-        )
-        untried = self._untried(shelf) if rules.explore else shelf.items
+        lean = shelf.boost * (popularity + popularity.mean() / 10 + 1e-9) ** -rules.damping
         unbarred = Sparse.empty(1, len(lean))
 
         def compose(row: int) -> Ranked:
             def fetch(items: Bools, k: int) -> Ranked:
-                return fill(
-                    offers, Allowed(items, unbarred), k, np.array([row], np.int32) if len(query) > 1 else None
-                )
+                return fill(offers, Allowed(items, unbarred), k, np.array([row], np.int32))
 
             free = allowed.items.copy()
             free[allowed.barred.span(row, row + 1).columns] = False
-            composer = Composer(shelf, free, fetch, self._likeness, lean)
-            draw = partial(
-                composer.draw, self.exposure, untried, np.random.default_rng([rules.seed, salts[row], page])
-            )
-            return composer.compose(pool.row(row), n, page == 1, draw)
+            return Composer(shelf, free, fetch, self._likeness, lean).compose(pool.row(row), n, page == 1)
 
         return Ranked.stack([compose(row) for row in range(len(query))])
 

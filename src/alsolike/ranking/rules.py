@@ -32,18 +32,11 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     page: Annotated[int, Meta(ge=1, le=100)] = 1
 
     @property
-    def reordered(self) -> bool:
-        """Whether a less relevant item can win a place from a more relevant one on its merits."""
-        return (
-            bool(self.caps or self.boosts or self.diversity or self.damping) or self.objective != "relevance"
-        )
-
-    @property
     def plain(self) -> bool:
-        """Whether a list is simply the best that may be shown."""
+        """Whether a list is simply the best that may be shown, exploration aside."""
         return not self.composed and self.objective == "relevance"
 
     @property
     def composed(self) -> bool:
         """Whether a list must be put together item by item."""
-        return bool(self.caps or self.boosts or self.pins or self.diversity or self.damping or self.explore)
+        return bool(self.caps or self.boosts or self.pins or self.diversity or self.damping)

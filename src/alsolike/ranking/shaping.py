@@ -1,4 +1,4 @@
-"""Composing one list under pins, caps, boosts, the two dials and exploration."""
+"""Composing one list under pins, caps, boosts and the two dials."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -8,9 +8,7 @@ import numpy as np
 
 from alsolike.data.sparse import Sparse
 from alsolike.kernels.jit import Bools, Doubles, Floats, Ints, Longs
-from alsolike.ranking import exploration
-from alsolike.ranking.exploration import Exposure
-from alsolike.ranking.lists import EXPLORE, PINNED, Ranked
+from alsolike.ranking.lists import PINNED, Ranked
 from alsolike.ranking.shelf import Shelf
 
 POOL = 100  # the most relevant items, among which a list is composed
@@ -26,7 +24,6 @@ class Pick(NamedTuple):
     score: float
     source: int
     probability: float = np.nan  # of the objective's event
-    propensity: float = 1.0  # with which it was put here, given the picks before it
 
 
 @dataclass
@@ -40,31 +37,18 @@ class Composer:
     lean: Doubles  # by product, from boosts and damping
     picks: list[Pick] = field(default_factory=list)
 
-    def compose(self, pool: Ranked, n: int, pins: bool, explore: Callable[[], Pick | None]) -> Ranked:
-        rules = self.shelf.rules
+    def compose(self, pool: Ranked, n: int, pins: bool) -> Ranked:
         ranks = self._pin(n) if pins else []
-        self._extend(pool, n - min(rules.explore, n // 3))
-        while len(self.picks) < n and (pick := explore()):
-            self._take(pick)
         self._extend(pool, n)
         picks = self.picks[len(ranks) :]
         for rank, pick in zip(ranks, self.picks, strict=False):
             picks.insert(rank - 1, pick)
-        item, score, source, probability, propensity = np.array(picks, np.float64).reshape(-1, 5).T
-        extras = {"propensity": propensity.astype(np.float32)} if rules.explore else {}
-        extras |= {"probability": probability.astype(np.float32)} if rules.objective != "relevance" else {}
+        item, score, source, probability = np.array(picks, np.float64).reshape(-1, 4).T
         items = Sparse(
             np.array([0, len(picks)]), item.astype(np.int32), score.astype(np.float32), len(self.free)
         )
+        extras = {"probability": probability.astype(np.float32)} if pool.extras else {}
         return Ranked(items, source.astype(np.uint8), extras)
-
-    def draw(self, exposure: Exposure, untried: Bools, random: np.random.Generator) -> Pick | None:
-        pool = self.fetch(self.free & untried, exploration.POOL).items
-        if not len(pool.columns):
-            return None
-        chances = exposure.chances(pool.columns)
-        drawn = chances[:-1].cumsum().searchsorted(random.random(), "right")
-        return Pick(pool.columns[drawn], pool.values[drawn], EXPLORE, propensity=chances[drawn])
 
     def _pin(self, n: int) -> list[int]:
         """Take the pins that the rules allow, and give their ranks. A pin breaks no rule, not even a cap."""

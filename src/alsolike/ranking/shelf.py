@@ -65,8 +65,8 @@ class Shelf:
     @cached_property
     def repeatable(self) -> Bools:
         """By product, whether someone who has it may be offered it again. Any level of a category counts."""
-        if isinstance(self.rules.repeats, bool):
-            return np.full(len(self.catalog), self.rules.repeats)
+        if isinstance(self.rules.repeats, bool) or not self.rules.repeats:
+            return np.full(len(self.catalog), bool(self.rules.repeats))
         path = " > " + self.column("category").str.to_lowercase().str.replace_all(r"\s*>\s*", " > ") + " > "
         wanted = [f" > {name.strip().lower()} > " for name in self.rules.repeats]
         return path.str.contains_any(wanted).fill_null(False).to_numpy()

@@ -86,8 +86,6 @@ async def ask(request: Request, own: Collection[str]) -> Ask:
     for name, value in rules.items():
         if isinstance(value, list | dict) and len(value) > BATCH:
             raise FieldError(name, f"{name}: at most {BATCH:,} entries. For more, use a filter.")
-        if name == "repeats" and value == []:
-            rules[name] = False
         if name in ("allow", "deny") and value is not None:
             rules[name] = [item_id(one) for one in converted(value, list[Id], name)]
     if rules:
