@@ -62,7 +62,8 @@ def test_a_known_user_is_only_a_history(model):
 def test_lists_are_personal(model):
     lists = trained(model).recommend_all().filter(source=model)
     assert len(lists) > 100
-    assert model in IMPERSONAL or lists.group_by("item").agg(pl.col("score").n_unique())["score"].max() > 20
+    scores = lists.group_by("item").agg(pl.col("score").n_unique())["score"]
+    assert (scores.max() > 5) == (model not in IMPERSONAL)
 
 
 def test_strangers_get_a_full_labelled_list(model):

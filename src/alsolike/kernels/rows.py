@@ -82,7 +82,7 @@ def number_steps(offsets: Longs, time: Doubles, position: Doubles) -> Ints:
 
 @kernel
 def unite(offsets: Longs, columns: Ints, width: int) -> tuple[Longs, Ints]:
-    """Each row's distinct columns in several matrices. `offsets` has a line for each, `columns` all in turn."""
+    """Each row's distinct columns in several matrices: a line of `offsets` each, and `columns` in turn."""
     starts, united = np.zeros(offsets.shape[1], np.int64), np.empty(len(columns), np.int32)
     slot = np.empty(width, np.int64)  # a sparse set: an entry counts only if `united` points back at it
     end = 0

@@ -57,7 +57,7 @@ def postgres_settings(url: str) -> dict[str, Any]:
     try:
         import psycopg
     except ImportError:
-        raise InputError("PostgreSQL needs its driver: pip install 'alsolike[postgres]'") from None
+        raise InputError("PostgreSQL needs its driver: pip install 'psycopg[binary]'") from None
     login = re.match(r"postgresql://[^:/?]*:(.*)@", url)
     if login and re.search("[@/]", login[1]):  # the driver would take part of it for the host, and show that
         raise InputError(

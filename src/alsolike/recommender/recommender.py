@@ -227,9 +227,7 @@ class Recommender:
         explain: bool,
         cart: Ints = NO_CART,
     ) -> pl.DataFrame:
-        ranked = self.path.lists(
-            query, shelf, self._length(n), salts(users) if shelf.rules.explore else None
-        )
+        ranked = self.path.lists(query, shelf, self._length(n), salts(users) if shelf.rules.explore else None)
         why = None
         if explain:
             rows = ((query.take(np.array([row], np.int32)), ranked.row(row)) for row in range(len(query)))

@@ -36,9 +36,10 @@ IDEAL = np.cumsum(1 / np.log2(np.arange(2, 12)))  # the DCG of a perfect list of
 GROUPS = tuple(dict.fromkeys(name.partition(".")[0] for name in SIGNALS))
 
 # Where the network starts from, and all that orders lists when there is nothing to learn from. These are
-# log-odds, based on one linear fit to the lessons of many shops, most of them small.
+# log-odds, based on one linear fit to the lessons of many shops, most of them small, with a few set by hand.
 PRIOR = blend(
     {"regression.ever": 0.06, "regression.strongest": 0.2, "walk.just now": 0.05, "hop.last": 0.2}
+    | {"together.last": 0.25}
     | {"next.just now": 0.25, "factors.just now": 1.1, "audience.lately": 1, "traits.lift": 0.25}
     | {"content.ever": 0.2, "terms.lately": 0.6, "terms.just now": 1.2}
     | {"own.ever": 0.6, "own.quantity": 0.25, "rebuy.due": 0.2}

@@ -32,8 +32,10 @@ def find_links(data: Dataset) -> dict[str, Sparse]:
     """By `LINKS`, empty where the data has none. A typical item's strongest link of each kind is 1."""
     log, likes, items = data.histories, data.tastes.likes, len(data.catalog)
     walked, worth = walk(likes, likes), faded(data, SLOW)
-    jobs: dict[str, Callable[[], Sparse]] = {"regression": lambda: regression(likes, walked)}
-    if data.period[1] > data.period[0]:
+    timed = data.period[1] > data.period[0]
+    room = 1 if timed else 2  # without times there are far fewer regressions to solve
+    jobs: dict[str, Callable[[], Sparse]] = {"regression": lambda: regression(likes, walked, room)}
+    if timed:
         jobs["fresh"] = lambda: regression(grouped(data, log.rows, worth), walked)
         jobs["ahead"] = lambda: walk(likes, grouped(data, log.rows, faded(data, FAST)))
     if log.basket.max(initial=-1) >= 0:
@@ -55,11 +57,13 @@ def find_links(data: Dataset) -> dict[str, Sparse]:
     return {name: _scaled(found[name]) if name in found else Sparse.empty(items, items) for name in LINKS}
 
 
-def regression(likes: Sparse, related: Sparse) -> Sparse:
+def regression(likes: Sparse, related: Sparse, room: int = 1) -> Sparse:
     """EASE in which long rows count for less and popular items are penalised more."""
     by_item = likes.with_values(likes.values / likes.lengths[likes.rows] ** 0.25).transposed()
     mass = by_item.with_values(by_item.values**2).row_sums()
-    return regress(by_item, 3 * mass + 1.5 * mass.sum() / max(np.count_nonzero(mass), 1), related, 2 * K)
+    return regress(
+        by_item, 3 * mass + 1.5 * mass.sum() / max(np.count_nonzero(mass), 1), related, 2 * K, room
+    )
 
 
 def walk(there: Sparse, back: Sparse) -> Sparse:

@@ -20,14 +20,17 @@ MEMBERS = 1_000
 GUESTS = 1_500
 
 
-def regress(by_item: Sparse, penalty: Doubles, related: Sparse, k: int) -> Sparse:
-    """The k weights of largest size in each row of B, from Xᵀ. `related` is any item-to-item affinity."""
+def regress(by_item: Sparse, penalty: Doubles, related: Sparse, k: int, room: int = 1) -> Sparse:
+    """The k weights of largest size in each row of B, from Xᵀ. `related` is any item-to-item affinity.
+
+    `room` multiplies the guests of a block, which makes it nearer to exact and slower.
+    """
     items = len(by_item)
 
     def block(members: Ints) -> Sparse:
         pull = related.take(members).column_sums()
         pull[members] = 0
-        guests = np.argsort(-pull, kind="stable")[: min(GUESTS, np.count_nonzero(pull))]
+        guests = np.argsort(-pull, kind="stable")[: min(room * GUESTS, np.count_nonzero(pull))]
         inside = np.append(members, guests.astype(np.int32))
         weights = ease.solve(by_item.take(inside), penalty[inside]).head(len(members))
         anything = Allowed(np.ones(len(inside), bool), Sparse.empty(len(members), len(inside)))
