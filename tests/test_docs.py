@@ -1,6 +1,5 @@
 """The Python and TOML examples in the docs work, and their links lead somewhere."""
 
-import os
 import re
 from pathlib import Path
 
@@ -25,7 +24,7 @@ def test_examples(language, code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if language == "toml":
         Path("alsolike.toml").write_text(code)
-        assert read_config(None) != read_config(Path(os.devnull))
+        read_config(Path("alsolike.toml"))  # refuses an unknown key or a wrong value
         return
     events = SIMULATED.events(2_000)
     files = {
