@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from alsolike.data.ids import Ids
+from alsolike.data.ids import Ids, factorize
 from alsolike.data.sparse import Sparse
+from alsolike.kernels.executor import run, spans
 from alsolike.kernels.jit import Doubles, Floats
 
 # Columns that say nothing of what an item is like. Stock and cost change without the item changing.
@@ -38,8 +39,9 @@ class Features:
             return cls((), (), nothing, np.empty(0, np.float32), Sparse.empty(len(table), 0))
         edges = tuple(_edges(table[name]) for name in columns)
         found = _terms(table, columns, edges)
-        terms = Ids.of(found["term"])
-        rarity = np.log1p(len(table) / np.bincount(terms.numbers(found["term"]))).astype(np.float32)
+        terms = Ids.of(*(column.names for column in found))
+        holders = sum(np.bincount(terms.numbers(f.names), f.rows.column_counts(), len(terms)) for f in found)
+        rarity = np.log1p(len(table) / np.asarray(holders)).astype(np.float32)
         return cls(columns, edges, terms, rarity, _weigh(found, terms, rarity, len(table)))
 
     def transform(self, table: pl.DataFrame) -> Sparse:
@@ -68,22 +70,36 @@ def _edges(column: pl.Series) -> Doubles:
     return np.unique(np.quantile(numbers, np.linspace(0, 1, BINS + 1), method="nearest"))
 
 
-def _terms(table: pl.DataFrame, columns: tuple[str, ...], edges: tuple[Doubles, ...]) -> pl.DataFrame:
-    """Each row's distinct terms, with the column that gave them and that column's emphasis."""
-    schema = {"row": pl.Int32, "term": pl.String, "column": pl.Int32, "emphasis": pl.Float64}
-    parts = [pl.DataFrame(schema=schema)]
-    for number, (name, cuts) in enumerate(zip(columns, edges, strict=True)):
-        if name in table:
-            terms = _split(table[name], cuts).to_frame("term").with_row_index("row").explode("term")
-            parts.append(
-                terms.filter(pl.col("term") != "").select(
-                    pl.col("row").cast(pl.Int32),
-                    term=pl.lit("" if name in PROSE else f"{name}=") + pl.col("term"),
-                    column=pl.lit(number, pl.Int32),
-                    emphasis=pl.lit(EMPHASIS.get(name, OTHER), pl.Float64),
-                )
-            )
-    return pl.concat(parts).unique().sort("row", "column", "term")
+@dataclass(frozen=True)
+class Found:
+    """The terms of one column."""
+
+    names: pl.Series
+    rows: Sparse  # each row's distinct places in `names`
+    emphasis: float
+
+    @classmethod
+    def of(cls, column: pl.Series, edges: Doubles) -> "Found":
+        """A text that many rows share is split only once."""
+        cells, cell = factorize(column) if column.dtype == pl.String else (column, np.arange(len(column)))
+        terms = _split(cells, edges).to_frame("term").with_row_index("cell").explode("term")
+        terms = terms.filter(pl.col("term") != "")
+        names, term = factorize(terms["term"])
+        keys = np.sort(terms["cell"].to_numpy().astype(np.int64) << 32 | term)
+        keys = keys[np.diff(keys, prepend=-1) != 0]
+        entries = (keys >> 32).astype(np.int32), keys.astype(np.int32), np.ones(len(keys), np.float32)
+        rows = Sparse.of(*entries, (len(cells), len(names))).take(cell.astype(np.int32))
+        names = names if column.name in PROSE else f"{column.name}=" + names
+        return cls(names, rows, EMPHASIS.get(column.name, OTHER))
+
+    def weighed(self, terms: Ids, rarity: Floats) -> Sparse:
+        number = terms.numbers(self.names)[self.rows.columns]
+        known = Sparse(self.rows.offsets, number, self.rows.values, len(terms)).where(number >= 0)
+        return _scaled(known.with_values(rarity[known.columns]), self.emphasis)
+
+
+def _terms(table: pl.DataFrame, columns: tuple[str, ...], edges: tuple[Doubles, ...]) -> list[Found]:
+    return [Found.of(table[name], cuts) for name, cuts in zip(columns, edges, strict=True) if name in table]
 
 
 def _split(column: pl.Series, edges: Doubles) -> pl.Series:
@@ -109,16 +125,20 @@ def _split(column: pl.Series, edges: Doubles) -> pl.Series:
     return column.to_frame().select(terms).to_series()
 
 
-def _weigh(found: pl.DataFrame, terms: Ids, rarity: Floats, rows: int) -> Sparse:
-    number = terms.numbers(found["term"])
-    found, number = found.filter(number >= 0), number[number >= 0]
-    weight = pl.col("weight")
-    entries = (
-        found.with_columns(term=number, weight=rarity[number].astype(np.float64))
-        .with_columns(weight * pl.col("emphasis") / (weight**2).sum().over("row", "column").sqrt())
-        .group_by("row", "term", maintain_order=True)
-        .agg(weight.sum())
-        .with_columns((weight / (weight**2).sum().over("row").sqrt()).cast(pl.Float32))
-    )
-    row, term, value = (column.to_numpy(writable=True) for column in entries)
-    return Sparse.of(row, term, value, (rows, len(terms)))
+def _weigh(found: list[Found], terms: Ids, rarity: Floats, rows: int) -> Sparse:
+    """A word of both the title and the description gets the sum."""
+    parts = [column.weighed(terms, rarity) for column in found] or [Sparse.empty(rows, len(terms))]
+
+    def block(span: tuple[int, int]) -> Sparse:
+        some = [part.span(*span) for part in parts]
+        keys = np.concatenate([part.rows.astype(np.int64) << 32 | part.columns for part in some])
+        keys, place = np.unique(keys, return_inverse=True)
+        sums = np.bincount(place, np.concatenate([part.values for part in some])).astype(np.float32)
+        shape = span[1] - span[0], len(terms)
+        return _scaled(Sparse.of((keys >> 32).astype(np.int32), keys.astype(np.int32), sums, shape), 1)
+
+    return Sparse.stack(run(block, spans(rows, 4096)))
+
+
+def _scaled(rows: Sparse, length: float) -> Sparse:
+    return rows.divided(np.sqrt(rows.with_values(rows.values**2).row_sums()) / length)

@@ -1,6 +1,6 @@
 """Ordered event logs, one per row, and the matrices that follow from them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import call
@@ -19,7 +19,7 @@ from alsolike.kernels.jit import Bools, Bytes, Doubles, Floats, Ints, Longs
 from alsolike.kernels.ordering import sort_rows
 from alsolike.kernels.settle import settle
 
-BLOCK = 1 << 17  # events sorted at a time
+BLOCK = 1 << 17  # events sorted or settled at a time
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,11 @@ class Histories:
         """The given rows; -1 gives an empty one."""
         return self._select(*kernels.gather(self.offsets, rows))
 
+    def span(self, start: int, stop: int) -> "Histories":
+        """Rows `start` to `stop`, sharing this one's events."""
+        events = slice(self.offsets[start], self.offsets[stop])
+        return self._select(self.offsets[start : stop + 1] - events.start, events)
+
     def where(self, keep: Bools) -> "Histories":
         return self._select(kernels.thin(self.offsets, keep), keep)
 
@@ -97,6 +102,11 @@ class Histories:
         return both._select(*kernels.group(np.append(self.rows, later.rows), len(self)))
 
     def settled(self, feedback: Feedback, items: int) -> "Tastes":
+        if len(self.item) > 2 * BLOCK and len(parts := balanced_spans(self.offsets, BLOCK)) > 1:
+            return Tastes.stack(run(lambda span: self.span(*span)._settled(feedback, items), parts))
+        return self._settled(feedback, items)
+
+    def _settled(self, feedback: Feedback, items: int) -> "Tastes":
         worth = feedback.worth(self.kind, self.value)
         counted, offsets, item, weight, rating, owned, unmatched = settle(
             self.offsets, self.item, self.kind, self.value, worth, feedback.owning, items
@@ -120,7 +130,7 @@ class Histories:
     def _columns(self) -> tuple[Ints, Doubles, Ints, Bytes, Ints, Floats]:
         return self.item, self.time, self.step, self.kind, self.basket, self.value
 
-    def _select(self, offsets: Longs, which: Longs | Bools) -> "Histories":
+    def _select(self, offsets: Longs, which: Longs | Bools | slice) -> "Histories":
         item, time, step, kind, basket, value = self._columns
         return Histories(
             offsets, item[which], time[which], step[which], kind[which], basket[which], value[which]
@@ -152,6 +162,14 @@ class Tastes:
     rating: Floats  # per pair, or NaN
     has: Bools  # per pair
     unmatched_returns: int
+
+    @classmethod
+    def stack(cls, parts: Sequence["Tastes"]) -> "Tastes":
+        counted, rating, has = (
+            np.concatenate([getattr(part, name) for part in parts]) for name in ("counted", "rating", "has")
+        )
+        pairs = Sparse.stack([part.pairs for part in parts])
+        return cls(counted, pairs, rating, has, sum(part.unmatched_returns for part in parts))
 
     @cached_property
     def likes(self) -> Sparse:

@@ -1,5 +1,6 @@
 """Whom to recommend for."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -45,22 +46,10 @@ class Query:
 
     def then(self, fresh: Histories) -> "Query":
         """With `fresh` events, less any that a row holds already. A row that gains some is live."""
-        past, rows = self.histories, fresh.rows
-        overlap = fresh.time <= np.fmax.reduce(past.time, initial=np.nan)
-        if overlap.any():
-            held = set(
-                zip(
-                    past.rows.tolist(),
-                    past.item.tolist(),
-                    past.time.tolist(),
-                    past.kind.tolist(),
-                    strict=True,
-                )
-            )
-            keys = zip(
-                rows.tolist(), fresh.item.tolist(), fresh.time.tolist(), fresh.kind.tolist(), strict=True
-            )
-            fresh = fresh.where(np.array([key not in held for key in keys]))
+        past = self.histories
+        if (overlap := past.time >= np.fmin.reduce(fresh.time, initial=np.nan)).any():
+            held = set(_identities(past.where(overlap)))
+            fresh = fresh.where(np.array([key not in held for key in _identities(fresh)]))
         now, rows = self.now.copy(), fresh.rows
         np.fmax.at(now, rows, fresh.time)
         fresh = replace(fresh, time=np.where(np.isnan(fresh.time), now[rows], fresh.time))
@@ -69,3 +58,7 @@ class Query:
     def take(self, rows: Ints) -> "Query":
         histories, traits = self.histories.take(rows), self.traits.take(rows)
         return Query(histories, self.now[rows], self.live[rows], traits, self.feedback, self.items)
+
+
+def _identities(log: Histories) -> Iterator[tuple[int, int, float, int]]:
+    return zip(log.rows.tolist(), log.item.tolist(), log.time.tolist(), log.kind.tolist(), strict=True)

@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from alsolike.kernels import rows as kernels
+from alsolike.kernels.executor import balanced_spans, spans
 from alsolike.kernels.jit import Bools, Doubles, Floats, Ints, Longs
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+BLOCK = 1 << 18  # entries summed at a time, since NumPy first widens them all to 64 bits
 
 
 def offsets_fit(offsets: Longs, entries: int) -> bool:
@@ -92,13 +95,21 @@ class Sparse:
         return np.arange(len(self.columns)) - self.offsets[:-1].repeat(self.lengths)
 
     def row_sums(self) -> Doubles:
+        if len(self.columns) > BLOCK and len(parts := balanced_spans(self.offsets, BLOCK)) > 1:
+            return np.concatenate([self.span(*span).row_sums() for span in parts])
         return np.bincount(self.rows, self.values, len(self)).astype(np.float64, copy=False)
 
     def column_sums(self) -> Doubles:
-        return np.bincount(self.columns, self.values, self.width).astype(np.float64, copy=False)
+        sums = (np.bincount(self.columns[a:b], self.values[a:b], self.width) for a, b in self._runs)
+        return sum(sums, np.zeros(self.width))
 
     def column_counts(self) -> Longs:
-        return np.bincount(self.columns, minlength=self.width)
+        counts = (np.bincount(self.columns[a:b], minlength=self.width) for a, b in self._runs)
+        return sum(counts, np.zeros(self.width, np.int64))
+
+    @property
+    def _runs(self) -> list[tuple[int, int]]:
+        return spans(len(self.columns), max(BLOCK, 4 * self.width))
 
     def among(self, other: "Sparse") -> Bools:
         """For each entry, whether the same row of `other` has its column."""
@@ -107,6 +118,18 @@ class Sparse:
 
     def with_values(self, values: Floats | Doubles) -> "Sparse":
         return Sparse(self.offsets, self.columns, values.astype(np.float32, copy=False), self.width)
+
+    def divided(self, by_row: Longs | Doubles) -> "Sparse":
+        return self.with_values(self.values / by_row.astype(np.float32).repeat(self.lengths))
+
+    def head(self, counts: int | Longs) -> "Sparse":
+        """Each row's first entries."""
+        lengths = np.minimum(self.lengths, counts)
+        offsets = np.append(0, lengths.cumsum())
+        if offsets[-1] == len(self.columns):
+            return self
+        entries = np.arange(offsets[-1]) + (self.offsets[:-1] - offsets[:-1]).repeat(lengths)
+        return Sparse(offsets, self.columns[entries], self.values[entries], self.width)
 
     def where(self, keep: Bools) -> "Sparse":
         if keep.all():

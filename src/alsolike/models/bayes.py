@@ -202,11 +202,11 @@ class Side:
 class Chain:
     """The sampler's state."""
 
-    def __init__(self, data: Dataset, ratings: Sparse, times: Doubles, size: int) -> None:
+    def __init__(self, data: Dataset, ratings: Sparse, times: Doubles, raters: Ints, size: int) -> None:
         self.random = np.random.default_rng(2)
-        raters = np.flatnonzero(ratings.lengths).astype(np.int32)
         self.rated, item = (part.astype(np.int32) for part in np.unique(ratings.columns, return_inverse=True))
-        self.users = Side(data.tastes.pairs, data.traits, raters, size, 1)
+        met, traits = data.tastes.pairs.take(raters), data.traits.take(raters)
+        self.users = Side(met, traits, np.arange(len(raters), dtype=np.int32), size, 1)
         self.items = Side(ratings.transposed(), data.features.matrix, self.rated, size, 0)
         by_user = Sparse(np.unique(ratings.offsets), item, ratings.values, len(self.rated))
         self.user, self.item, self.ratings = by_user.rows, item, ratings.values
@@ -285,13 +285,17 @@ def fit(data: Dataset, params: Params) -> Bayes:
     ratings, times = timed_ratings(data.histories, len(data.catalog))
     count, (mean, unit) = len(times), rating_scale(ratings, data.feedback, "bayes")
     ratings = ratings.with_values((ratings.values - mean) / unit)
-    size = 2 + (params.factors or (6 if count < 20_000 else 14 if count < 300_000 else 30))
-    sweeps = params.sweeps or int(np.clip(600 * (1e5 / count) ** (1 / 3), 60, min(600, 200 + count / 100)))
+    raters = np.flatnonzero(ratings.lengths).astype(np.int32)
+    scant = count < max(20_000, 4 * len(raters))
+    size = 2 + (params.factors or (6 if scant else 14 if count < 300_000 else 30))
+    # Where few events are ratings, a sweep's work lies in the raters and in all else that they met.
+    work = max(count, (data.tastes.pairs.lengths[raters].sum() + 30 * len(raters)) / 5)
+    sweeps = params.sweeps or int(np.clip(600 * (1e5 / work) ** (1 / 3), 60, min(600, 200 + count / 100)))
     draws = min(params.draws or int(np.clip(5e6 / (ratings.width * size), 8, 32)), sweeps)
     # Each kept draw is the mean of a short run of sweeps, which is steadier than any one of them.
     window = max(sweeps * 4 // 5 // draws, 1)
     with threadpool_limits(1):
-        chain = Chain(data, ratings, times, size)
+        chain = Chain(data, ratings, times, raters, size)
         kept = [np.zeros((draws, *array.shape), np.float32) for array in chain.state()]
         for left in track(range(sweeps - 1, -1, -1), "bayes", sweeps):
             chain.sweep()

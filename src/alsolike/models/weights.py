@@ -55,13 +55,15 @@ def top_products(
     diagonal: bool = True,
     norms: Norms | None = None,
     shrink: float = 0,
+    first: int = 0,
 ) -> Sparse:
     """The k largest positive entries in each row of left @ right, which is never held whole.
 
     With `norms`, each is first divided by row_norm · column_norm + shrink.
+    The diagonal starts in column `first`.
     """
     rows, width = len(left), right.width
-    own = np.arange(rows, dtype=np.int32)
+    own = np.arange(first, first + rows, dtype=np.int32)
     barred = Sparse.empty(rows, width) if diagonal else Sparse.singles(own, width).where(own < width)
     return _best_products(left, right, Allowed(np.ones(width, bool), barred), k, norms, shrink)
 

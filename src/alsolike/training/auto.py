@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from alsolike.data.dataset import Dataset
+from alsolike.data.ids import Ids
 from alsolike.errors import InputError
 from alsolike.evaluation import splits
 from alsolike.evaluation.exams import Exam, Examiner
@@ -16,20 +17,25 @@ from alsolike.kernels.executor import run, spans
 from alsolike.kernels.jit import Bools
 from alsolike.models import bayes
 from alsolike.models.auto import Auto, blend
+from alsolike.models.auto.network import Network
 from alsolike.models.auto.signals import SIGNALS, Signals
 from alsolike.models.protocol import Settings
 from alsolike.progress import track
+from alsolike.ranking.calibrator import Calibrator
 from alsolike.ranking.rules import Rules
 from alsolike.ranking.shelf import Shelf
 from alsolike.recommender import Recommender
+from alsolike.recommender.verdict import Verdict
 from alsolike.training.assembly import assemble, best_baseline
 from alsolike.training.calibration import calibrated
 from alsolike.training.ranker import KEPT_MISSES, Lessons, learn
 
 PERIODS = 4  # the last gives the verdict
+REHEARSED, PER_ITEM = 4_000_000, 50  # events that are enough to rehearse on: in all, and for each product
 FADE = 0.7  # what a period counts for, beside the one after it
 ASKED = 20_000  # lists in one period, at most
 ENOUGH = 15_000  # lessons from before the last period; earlier periods are then left alone
+VAST = 100_000  # products, beyond which two periods are all that is worth the time
 JUDGED = 12_000  # lists behind a verdict, at most
 CUTS = 3  # ways in which each cart and visit is cut into a question and its answer
 IDEAL = np.cumsum(1 / np.log2(np.arange(2, 12)))  # the DCG of a perfect list of 1 to 10
@@ -68,17 +74,37 @@ class Rehearsal:
 
 def fit(data: Dataset, params: Params, rules: Rules) -> Recommender:
     used = signals_without(params.without)
-    if not (rehearsal := rehearse(data, rules)):
-        return _final(data, [], used, rules)
+    network, verdict, calibrators = _rehearsed(data, used, rules)
+    rater = bayes.fit(data, bayes.Params()) if len(data.tastes.ratings.values) else None
+    final = assemble("auto", Auto(Signals.of(data), network, rater), data, rules)
+    objectives = replace(final.objectives, calibrators=calibrators or final.objectives.calibrators)
+    return replace(final, verdict=verdict, objectives=objectives)
+
+
+def _rehearsed(
+    data: Dataset, used: Bools, rules: Rules
+) -> tuple[Network, Verdict | None, tuple[Calibrator | None, ...]]:
+    """All that is kept of the rehearsals, whose memory is then free for the final fit."""
+    share = max(REHEARSED, PER_ITEM * len(data.catalog)) / len(data.events)
+    if not (rehearsal := rehearse(data if share >= 1 else _some_users(data, share), rules)):
+        return learn([], PRIOR, used), None, ()
     split, trial = rehearsal.split, rehearsal.trial(rules, used)
     exam = Examiner(split, bool(rules.repeats)).main_exam().sample(JUDGED)
-    method, baseline = (
-        f"Lists for {exam.question}; {split.method}",
-        best_baseline(split.past, rules, exam, 10),
-    )
-    verdict = Paper.of("auto", trial, exam, 10).against(baseline, method)
-    final = _final(data, rehearsal.latest + rehearsal.earlier, used, rules)
-    return calibrated(replace(final, verdict=verdict), trial, exam)
+    method = f"Lists for {exam.question}; {split.method}" + f"; on {share:.0%} of the users" * (share < 1)
+    verdict = Paper.of("auto", trial, exam, 10).against(best_baseline(split.past, rules, exam, 10), method)
+    calibrators = calibrated(trial, trial, exam).objectives.calibrators
+    return learn(rehearsal.latest + rehearsal.earlier, PRIOR, used), verdict, calibrators
+
+
+def _some_users(data: Dataset, share: float) -> Dataset:
+    """All the events of an even share of the users, and of the guests' visits."""
+    number = data.users.numbers(data.events["user"])
+    if (guest := np.flatnonzero(number < 0)).size:
+        keys = [name for name in ("session", "order") if name in data.events]
+        visit = data.events.select(pl.coalesce(keys).gather(guest)).to_series()
+        number[guest] = Ids.of(visit).numbers(visit)
+    chosen = np.random.default_rng(0).random(number.max() + 1) < share
+    return data.where(pl.Series(chosen[number]))
 
 
 def rehearse(data: Dataset, rules: Rules) -> Rehearsal | None:
@@ -95,7 +121,7 @@ def rehearse(data: Dataset, rules: Rules) -> Rehearsal | None:
             rehearsal = Rehearsal(split, signals, [], lessons)
             continue
         rehearsal.earlier.extend(lessons)
-        if sum(map(len, rehearsal.earlier)) > ENOUGH:
+        if sum(map(len, rehearsal.earlier)) > ENOUGH or len(data.catalog) > VAST:
             break
     return rehearsal
 
@@ -106,12 +132,6 @@ def signals_without(groups: Sequence[str] | str) -> Bools:
     if unknown := set(groups) - set(GROUPS):
         raise InputError(f"auto has no signals called {min(unknown)!r}. Its groups are: {', '.join(GROUPS)}.")
     return np.array([name.partition(".")[0] not in groups for name in SIGNALS])
-
-
-def _final(data: Dataset, lessons: list[Lessons], used: Bools, rules: Rules) -> Recommender:
-    network = learn(lessons, PRIOR, used)
-    rater = bayes.fit(data, bayes.Params()) if len(data.tastes.ratings.values) else None
-    return assemble("auto", Auto(Signals.of(data), network, rater), data, rules)
 
 
 def _periods(data: Dataset) -> Iterator[Split]:

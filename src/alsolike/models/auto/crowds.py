@@ -7,7 +7,8 @@ from alsolike.data.sparse import Sparse
 from alsolike.kernels.jit import Floats
 from alsolike.kernels.triangle import combine_rows
 from alsolike.models import als
-from alsolike.models.auto.links import FAST, faded, grouped
+from alsolike.models.auto.links import FAST
+from alsolike.models.auto.pieces import faded_likes
 from alsolike.models.weights import ItemWeights
 
 TRAIT_ITEMS = 2_000
@@ -23,9 +24,8 @@ def directions(data: Dataset) -> Floats:
 def audiences(data: Dataset, factors: Floats) -> Floats:
     """For each item, the shrunk mean direction of the users who chose it recently."""
     users = _unit(combine_rows(*data.tastes.likes.arrays, factors))
-    recent = grouped(data, data.histories.rows, faded(data, FAST)).transposed()
-    shares = recent.with_values(recent.values / (recent.row_sums() + 1)[recent.rows])
-    return combine_rows(*shares.arrays, users)
+    recent = faded_likes(data, FAST).transposed()
+    return combine_rows(*recent.divided(recent.row_sums() + 1).arrays, users)
 
 
 def trait_lifts(data: Dataset) -> ItemWeights:
@@ -34,7 +34,7 @@ def trait_lifts(data: Dataset) -> ItemWeights:
     if not len(data.traits.values):
         return ItemWeights(Sparse.empty(data.traits.width, likes.width))
     common = np.argsort(-likes.column_counts(), kind="stable")[:TRAIT_ITEMS].astype(np.int32)
-    votes = likes.with_values(likes.values / np.sqrt(likes.row_sums())[likes.rows]).to_scipy()[:, common]
+    votes = likes.divided(np.sqrt(likes.row_sums())).to_scipy()[:, common]
     seen = (data.traits.to_scipy().T @ votes).toarray()
     expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / (seen.sum() or 1)
     lift = np.log((seen + 0.5) / (expected + 0.5), dtype=np.float32)
@@ -43,5 +43,6 @@ def trait_lifts(data: Dataset) -> ItemWeights:
 
 
 def _unit(vectors: Floats) -> Floats:
-    scaled: Floats = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + np.float32(1e-6))
-    return scaled
+    """In place."""
+    vectors /= np.sqrt(np.vecdot(vectors, vectors))[:, None] + np.float32(1e-6)
+    return vectors

@@ -1,19 +1,18 @@
 """The first stage of `auto`: a couple of hundred items for each row that are worth a closer look."""
 
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
 
 import numpy as np
 
 from alsolike.data.query import Query
 from alsolike.data.sparse import Sparse
-from alsolike.kernels.jit import Floats, Longs
+from alsolike.kernels.jit import Floats
 from alsolike.kernels.signals import locate
+from alsolike.models.auto.links import LINKS
 from alsolike.models.auto.memory import Memory
 from alsolike.models.popular import Chart
 from alsolike.models.protocol import Allowed
-from alsolike.models.weights import ItemWeights, best_entries
+from alsolike.models.weights import ItemWeights, best_entries, top_products
 
 BESTSELLERS, OWN, BY_TRAITS = 50, 50, 20  # places on a shortlist; bestsellers also fill what links do not
 REACHED = 200  # by each item
@@ -29,12 +28,13 @@ class Shortlister:
     traits: ItemWeights
 
     @classmethod
-    def of(cls, links: dict[str, Sparse], selling: Floats, traits: ItemWeights, timed: bool) -> "Shortlister":
-        weights = {"previous": 0.5, "content": 0.5}
-        weighted = (link.to_scipy() * weights.get(name, 1) for name, link in links.items())
-        reach = Sparse.from_scipy(reduce(add, weighted))
+    def of(cls, links: Sparse, selling: Floats, traits: ItemWeights, timed: bool) -> "Shortlister":
+        """`links` has a row for each of `LINKS`, for each item in turn."""
+        weights = np.array([0.5 if name in ("previous", "content") else 1 for name in LINKS], np.float32)
+        items, rows = len(selling), np.arange(len(links), dtype=np.int32)
+        mixer = Sparse(np.arange(items + 1) * len(LINKS), rows, np.tile(weights, items), len(links))
         lean = (selling + 0.1 * selling.mean() + 1e-9) ** (0.3 if timed else 0.1)
-        reach = best_entries(reach.with_values(reach.values * lean[reach.columns]), REACHED)
+        reach = top_products(mixer, links, REACHED, norms=(np.ones(items), 1 / lean))
         return cls(ItemWeights(reach), Chart(selling), traits)
 
     def __call__(self, query: Query, memory: Memory, allowed: Allowed, k: int) -> Sparse:
@@ -44,9 +44,9 @@ class Shortlister:
         weight = np.vecdot(memory.strength, mix.repeat(memory.offsets[1:] - memory.offsets[:-1], axis=0))
         profile = Sparse(memory.offsets, memory.item, weight, query.items)
         places = np.maximum(LINKED[live], k)
-        linked = _first(self.reach.best(profile, allowed, most := int(places.max(initial=0))), places)
+        linked = self.reach.best(profile, allowed, most := int(places.max(initial=0))).head(places)
         sellers = self.sellers.candidates(query, allowed, most + BESTSELLERS)
-        sellers = _first(sellers, places + BESTSELLERS - linked.lengths * (k <= BESTSELLERS))
+        sellers = sellers.head(places + BESTSELLERS - linked.lengths * (k <= BESTSELLERS))
         parts = [linked, sellers]
         barred = locate(*allowed.barred.arrays[:2], memory.offsets, memory.item, query.items) >= 0
         if (free := allowed.items[memory.item] & ~barred).any():
@@ -59,9 +59,3 @@ class Shortlister:
     def fits(self, items: int) -> bool:
         traits = self.traits.fits(items, len(self.traits.matrix))
         return traits and self.reach.fits(items) and self.sellers.fits(items)
-
-
-def _first(lists: Sparse, counts: Longs) -> Sparse:
-    """Each row's first entries."""
-    lengths = lists.lengths
-    return lists.where(lists.places < counts.repeat(lengths)) if (lengths > counts).any() else lists

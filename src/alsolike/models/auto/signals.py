@@ -14,7 +14,7 @@ from alsolike.models.auto import crowds
 from alsolike.models.auto.links import LINKS, find_links
 from alsolike.models.auto.memory import Memory
 from alsolike.models.auto.shortlist import Shortlister
-from alsolike.models.auto.standing import STANDING, TYPICAL, selling, standing
+from alsolike.models.auto.standing import KIN, STANDING, TYPICAL, selling, standing
 
 # The blocks of the table, in order.
 FOLLOWED = tuple(f"{link}.{memory}" for link in LINKS for memory in (*MEMORIES, "strongest"))
@@ -41,14 +41,14 @@ class Signals:
     @classmethod
     def of(cls, data: Dataset) -> "Signals":
         (first, last), links, factors = data.period, find_links(data), crowds.directions(data)
-        by_item = np.arange(len(LINKS) * len(data.catalog), dtype=np.int32).reshape(len(LINKS), -1).T.ravel()
+        kin = links.take(cls.sources("content", np.arange(len(data.catalog), dtype=np.int32))).head(KIN)
         return cls(
-            Shortlister.of(links, selling(data, links["content"]), crowds.trait_lifts(data), last > first),
-            Sparse.stack(list(links.values())).take(by_item),
+            Shortlister.of(links, selling(data, kin), crowds.trait_lifts(data), last > first),
+            links,
             data.features.matrix,
             factors,
             crowds.audiences(data, factors),
-            standing(data, links["content"]),
+            standing(data, kin),
             last,
             last - first if last > first else np.nan,
         )
@@ -75,7 +75,8 @@ class Signals:
         )
         return np.concatenate(blocks, axis=1)
 
-    def sources(self, link: str, items: Ints) -> Ints:
+    @staticmethod
+    def sources(link: str, items: Ints) -> Ints:
         """The rows of `links` that hold one kind of link from each of `items`."""
         return items * np.int32(len(LINKS)) + np.int32(LINKS.index(link))
 
