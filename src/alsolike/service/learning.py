@@ -52,14 +52,19 @@ def prepared(
     data: Dataset, folder: Path, store: Store | None = None, notes: dict[str, Any] | None = None
 ) -> Dataset:
     """The files' data as the model in `folder` may learn from it."""
-    if ledger := Ledger.read(folder):
-        data = _renamed(data, _hashes(data, ledger.secret))
     if store:
-        data = _with_store(data, store, notes or {})
-    data = _without_erased(data, ledger) if ledger and ledger.erased else data
+        data = _with_store(_renamed(data, _hashes(data, store.secret)), store, notes or {})
+    if ledger := Ledger.read(folder):
+        data = screened(data, ledger)
     if not len(data.events):
         raise InputError("No events are left to learn from.")
     return data
+
+
+def screened(data: Dataset, ledger: Ledger) -> Dataset:
+    """With addresses hashed under the ledger's key, and without those who were erased."""
+    data = _renamed(data, _hashes(data, ledger.secret))
+    return _without_erased(data, ledger) if ledger.erased else data
 
 
 def publish(recommender: Recommender, folder: Path, notes: dict[str, Any], strict: bool, force: bool) -> None:
