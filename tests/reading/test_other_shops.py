@@ -1,5 +1,7 @@
 """Exports that have no declaration of their own, and the habits of databases and spreadsheets."""
 
+import json
+
 import polars as pl
 import pytest
 from reading.views import available, pairs, rows
@@ -33,6 +35,76 @@ def test_a_blank_rating_is_skipped_unless_the_rows_are_orders(save, caplog):
 )
 def test_the_item_is_neither_a_line_number_nor_a_sparse_column(save, text):
     assert available(read(save(text))) == set("ABC")
+
+
+def test_a_lone_column_of_line_numbers_is_not_the_item(save):
+    lines = [
+        (order, line + 1, "ABC"[(order + line) % 3]) for order in range(9) for line in range(1 + order % 3)
+    ]
+    text = "".join(" / {},{},{}".format(*line) for line in lines)
+    assert available(read(save(f"Order,Item,Description{text}"))) == set("ABC")
+    with pytest.raises(InputError, match=r"Item numbers the lines of each order.*--column item="):
+        read(save(f"Order,Item,Material{text}"))
+    assert available(read(save(f"Order,Item,Material{text}"), columns={"item": "Item"})) == set("123")
+    staple = "".join(f" / {order},1 / {order},{order + 3}" for order in range(9))
+    assert len(available(read(save(f"Order,Item{staple}")))) == 10
+
+
+@pytest.mark.parametrize(
+    ("titles", "products"),
+    [
+        (["Steel kettle", "Frying pan", "Bread knife", "Spade", "Hose reel", "Watering can"], 6),
+        (["Tee - S / Red", "Tee - M / Blue", "Tee - L / Tan", "Cap S", "Cap M", "Cap L"], 2),
+        (["Red wool hat", "Blue wool hat", "Tan wool hat", "Red scarf", "Blue scarf", "Tan scarf"], 2),
+        (["Small", "Medium", "Large"] * 2, 2),
+    ],
+)
+def test_a_group_of_unlike_items_is_a_category(titles, products, caplog):
+    events = {"user": ["u"], "item": ["A"]}
+    items = {"SKU": list("ABCDEF"), "Name": titles, "Group": list("xxxyyy")}
+    catalog = read(events, items=items).catalog
+    assert len(catalog) == products
+    assert ("category" in catalog.table) == ("Group is read as a category" in caplog.text) == (products == 6)
+    assert len(read(events, items=items, columns={"group": "Group"}).catalog) == 2
+
+
+def test_large_groups_are_a_category_or_are_told_of(caplog):
+    for size, products in ((150, 150), (20, 1)):
+        items = {"SKU": [f"s{n}" for n in range(size)], "Group": ["Kitchen"] * size}
+        assert len(read({"user": ["u"], "item": ["s0"]}, items=items).catalog) == products
+    assert "makes 20 items the variants of 1 product" in caplog.text
+
+
+@pytest.mark.parametrize(("header", "user"), [("Customer", "some body"), ("First name", "Somebody")])
+def test_names_as_ids_are_told_of(header, user, caplog):
+    read({header: [user], "item": ["A"]}, columns={"user": header})
+    assert "people's names" in caplog.text
+
+
+def test_orders_from_an_api_hold_their_lines(save):
+    tent = {"id": 1, "product_id": 7, "sku": "T1", "name": "Tent", "quantity": 2, "price": "90.00"}
+    lamp = {"id": 2, "product_id": 8, "sku": "", "name": "Lamp", "quantity": 1, "price": "9.50"}
+    day = "2024-03-01T10:00:00"
+    shopify = [
+        {"id": 5, "name": "#1", "email": "u", "created_at": f"{day}+01:00", "line_items": [tent, lamp]},
+        {"id": 6, "name": "#2", "email": "v", "financial_status": "voided", "line_items": [tent]},
+        {"id": 7, "name": "#3", "email": "w", "line_items": []},
+    ]
+    notes = [{"key": "a", "value": "b"}, {"key": "c", "value": {"d": 1}}]
+    woocommerce = [
+        {"id": 5, "billing": {"email": "u"}, "date_created_gmt": day, "line_items": [tent, lamp]},
+        {"id": 6, "billing": {"email": "v"}, "status": "cancelled", "meta_data": notes, "line_items": [tent]},
+    ]
+    for dump, order, hour in (({"orders": shopify}, "#1", 9), (woocommerce, "5", 10)):
+        path = save(json.dumps(dump, indent=2).encode(), "orders.json")
+        data = read(path)
+        assert liked(data) == {("u", "T1"), ("u", "Lamp")}
+        assert rows(data, "order", "item", "quantity", "price")[:2] == [
+            (order, "Lamp", 1, 9.5),
+            (order, "T1", 2, 90),
+        ]
+        assert data.events["timestamp"].min().hour == hour
+        assert available(read(path, columns={"item": "line_items.product_id"})) == {"7", "8"}
 
 
 @pytest.mark.parametrize(

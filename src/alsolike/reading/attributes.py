@@ -6,13 +6,14 @@ from collections.abc import Sequence
 import polars as pl
 
 from alsolike.data.ids import Ids
+from alsolike.kernels.executor import run
 from alsolike.reading import cells, headers, limits
 from alsolike.reading.exports import ALIASES, recognise
 from alsolike.reading.numerals import numbers
 from alsolike.reading.options import Options
 from alsolike.reading.report import Report, count, printable, some
 from alsolike.reading.roles import Roles, assign, candidates, chosen, require
-from alsolike.reading.rows import Rows
+from alsolike.reading.rows import IDS, Rows
 from alsolike.reading.table import Table
 
 col = pl.col
@@ -24,6 +25,8 @@ SOLD_OUT = (
 ON_SALE = rf"(?i)in.?stock|available|(back|pre).?order|unlimited|tracked|^({cells.YES})$|{cells.ABSENT}"
 PLAIN_NUMBER = r"^\p{Sc}?-?(0|[1-9][\d.,]{0,13}|0[.,]\d+) ?\p{Sc}?$"
 EMAIL_OR_PHONE = r"[^@\s]+@[^@\s]+\.\w\w|^\+\d[\d ().-]{7,}$|^\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}$"
+JUDGED = 500  # groups that show what kind a product list's groups are
+VARIANTS = 100  # more differently named items than one product is likely to have
 MERGED = {
     "stock": pl.when(~col("stock").has_nulls()).then(col("stock").clip(0).sum()),
     "price": col("price").min(),
@@ -33,12 +36,12 @@ MERGED = {
 
 def read_catalog(table: Table, options: Options, report: Report) -> pl.DataFrame:
     table = recognise(table, "items", options)
-    roles = _item_roles(table, options)
+    roles = _with_true_groups(_item_roles(table, options), table, options, report)
     require(table, roles, "item", prefix="items.")
     rows = Rows(table, roles, "items", options, report)
     frame = rows.read()
     rows.note_garbled(frame, "price", "cost")
-    items = pl.DataFrame([_item_column(frame[role], rows) for role in roles])
+    items = pl.DataFrame(run(lambda role: _item_column(frame[role], rows), list(roles)))
     # A table of orders may be given as the product list. Its other columns describe customers, not items.
     if table.source or not any(candidates(table, headers.EVENTS[role]) for role in ("user", "order")):
         items = items.with_columns(_attributes(rows, about_people=False))
@@ -111,6 +114,53 @@ def _item_roles(table: Table, options: Options) -> Roles:
     return roles
 
 
+def _with_true_groups(roles: Roles, table: Table, options: Options, report: Report) -> Roles:
+    """A "Group" holds the variants of a product in some shops, and a category in others."""
+    if table.source or not {"group", "item"} <= set(roles) or "group" not in table.keys[roles["group"]]:
+        return roles
+    if "group" in chosen(table, headers.ITEMS, options, "items"):
+        return roles
+    named = {"group": roles["group"], "title": roles.get("title", roles["item"])}
+    items = table.select(*(pl.nth(place).cast(pl.String).alias(role) for role, place in named.items()))
+    grouped = items.filter(col("group").str.strip_chars() != "")
+    judged = grouped.filter(col("group").is_in(col("group").unique().bottom_k(JUDGED).implode()))
+    groups = _groups(judged)
+    header, products = printable(table.headers[roles["group"]]), grouped["group"].n_unique()
+    # Titles such as "Small" recur from product to product, and say nothing of how alike its items are.
+    telling = "title" in roles and judged["title"].n_unique() > len(judged) / 2
+    unlike = (col("titles") > VARIANTS) | (~col("alike") & telling)
+    share = groups.select(col("items").filter(unlike).sum() / col("items").sum()).item()
+    if share * len(grouped) > len(items) / 2:
+        report.note(
+            f"{table.name}, column {header} is read as a category, since it groups unlike items. "
+            f"If each group is one product's variants: --column 'group={header}'."
+        )
+        others = {role: place for role, place in roles.items() if role != "group"}
+        return {"category": roles["group"]} | others
+    if len(grouped) > 5 * products:
+        report.note(
+            f"{table.name}, column {header} makes {count(len(grouped), 'item')} the variants of "
+            f"{count(products, 'product')}. If it is a category: --column 'category={header}'."
+        )
+    return roles
+
+
+def _groups(items: pl.DataFrame) -> pl.DataFrame:
+    """By group, its items, its titles and whether those start alike or share half of their words."""
+    words = col("title").str.to_lowercase().str.extract_all(r"\w+")
+    items = items.with_columns(
+        first=words.list.first(), word=words.list.unique(), items=pl.len().over("group")
+    )
+    uses = items.explode("word", empty_as_null=True).group_by("group", "word", "items").len()
+    shared = uses.group_by("group").agg(
+        shared=(col("len") * (col("len") == col("items"))).sum() / col("len").sum()
+    )
+    groups = items.group_by("group").agg(
+        col("items").first(), titles=col("title").n_unique(), starts=col("first").n_unique()
+    )
+    return groups.join(shared, on="group").with_columns(alike=(col("starts") == 1) | (col("shared") >= 0.5))
+
+
 def _assumed(table: Table) -> list[str]:
     """An id, then a title; later columns only where their cells tell."""
     signs = {
@@ -141,9 +191,11 @@ def _item_column(column: pl.Series, rows: Rows) -> pl.Series:
         return counted.set(out & ~(counted < 0).fill_null(False), 0).alias(role)
     if role == "category" and column.dtype.is_nested():
         return column.cast(pl.List(pl.String)).list.join(" > ")
-    if role in ("price", "cost"):
+    if role in ("price", "cost", *IDS):
         return column
-    convert = {"description": cells.prose, "tags": cells.tags, "published": cells.flags, "fee": cells.flags}
+    if role == "description":  # variants share theirs
+        return cells.per_value(column, cells.prose)
+    convert = {"tags": cells.tags, "published": cells.flags, "fee": cells.flags}
     return convert.get(role, cells.text)(column).alias(role)
 
 

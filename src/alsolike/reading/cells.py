@@ -12,7 +12,7 @@ from alsolike.data.ids import factorize
 
 PADDING = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
 EMAIL = r"^[^@\s]+@[^@\s]+\.[^@\s]+$"
-FULL_NAME = r"^\p{Lu}[\p{L}.'-]+,? \p{Lu}\p{L}"
+FULL_NAME = r"^\p{L}[\p{L}.'’-]+,? \p{L}{2}"
 FLOATED = r"^(-?\d+)\.0$"  # a whole number that went through a float
 FORMULA = (
     r"'*[=+\-@\t\r]"  # how a cell starts that a spreadsheet would run, or one that was guarded from that
@@ -102,7 +102,7 @@ def prose(column: pl.Series) -> pl.Series:
     inline = r"(?i)</?(a|b|i|u|em|strong|span|sub|sup|font)\b[^<>]*>"
     words = text(column).str.replace_all(hidden, " ").str.replace_all(inline, "")
     words = unescaped(words.str.replace_all(r"</?[a-zA-Z][^<>]*>|\\n", " "))
-    return text(words.str.replace_all(r"\s+", " "))
+    return text(words.str.replace_all(r"\s{2,}|[^\S ]", " "))
 
 
 def tags(column: pl.Series) -> pl.Series:

@@ -9,6 +9,7 @@ from alsolike.data.feedback import Kind
 from alsolike.errors import InputError
 from alsolike.reading import cells, dates
 from alsolike.reading.exports import recognise
+from alsolike.reading.headers import key
 from alsolike.reading.kinds import CHOICES, IGNORED, UNKNOWN, kinds, named_kind, undoings
 from alsolike.reading.matching import Matcher
 from alsolike.reading.matrix import unfolded
@@ -136,10 +137,13 @@ def _usual_kind(frame: pl.DataFrame, rows: Rows, ordered: bool) -> Kind:
 
 
 def _note_names(rows: Rows) -> None:
-    users = rows.table.texts(rows.roles["user"]) if "user" in rows.roles else pl.Series([], dtype=pl.String)
-    if users.str.contains(cells.FULL_NAME).sum() > len(users) / 2:
+    if "user" not in rows.roles:
+        return
+    users, header = rows.table.texts(rows.roles["user"]), key(rows.file.columns.get("user", ""))
+    if users.str.contains(cells.FULL_NAME).sum() > len(users) / 2 or re.search("(?<!user)name$", header):
         rows.report.note(
-            f"{rows.where('user')} seems to hold people's names, and a model stores its user ids. "
+            f"{rows.where('user')} seems to hold people's names. A model stores them as they are, "
+            "and namesakes count as one user. "
             "To keep names out, choose an id or e-mail column with --column user=HEADER."
         )
 

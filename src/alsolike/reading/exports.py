@@ -9,10 +9,11 @@ from alsolike.reading import cells
 from alsolike.reading.headers import keys
 from alsolike.reading.options import Options
 from alsolike.reading.roles import candidates, chosen
-from alsolike.reading.table import ORIGIN, SURPLUS, Table
+from alsolike.reading.table import ORIGIN, SURPLUS, Table, fields
 
 col = pl.col
 WHOLE = "1e29"  # the amount of a refund that states none: enough for any order
+_LINE_ID = "line_items.sku,line_items.product_id,line_items.item_id"
 ALIASES = "\n"  # between the other names that an item goes by
 
 
@@ -159,17 +160,17 @@ def _ga4(events: pl.DataFrame, _: Collection[str]) -> pl.DataFrame:
     inner = {"item": "item_id", "title": "item_name", "brand": "item_brand", "category": "item_category"}
     inner |= {"price": "price", "quantity": "quantity"}
     visit = pl.lit(None, pl.String)
-    if "value" in _record(events["parameters"]):
+    if "value" in fields(events["parameters"].dtype):
         value = pl.element().struct["value"].struct.field("^int_value$").cast(pl.String)
         wanted = value.filter(pl.element().struct["key"] == "ga_session_id")
         has_numbers = "int_value" in str(events["parameters"].dtype)
         visit = col("parameters").list.eval(wanted).list.first() if has_numbers else visit
-    fields = _record(events["items"])
+    given = fields(events["items"].dtype)
     events = events.with_columns(session=pl.concat_str("browser", visit, separator="/"))
-    if fields:
+    if given:
         events = events.explode("items", empty_as_null=True, keep_nulls=True)
     lines = events.with_columns(
-        (col("items").struct[name] if name in fields else pl.lit(None, pl.String)).alias(role)
+        (col("items").struct[name] if name in given else pl.lit(None, pl.String)).alias(role)
         for role, name in inner.items()
     )
     named = ("item", "title", "brand", "category", "order", "user")
@@ -183,11 +184,12 @@ def _ga4(events: pl.DataFrame, _: Collection[str]) -> pl.DataFrame:
     )
 
 
-def _record(column: pl.Series) -> list[str]:
-    """The fields of a repeated record."""
-    kind = column.dtype
-    is_repeated = isinstance(kind, pl.List) and isinstance(kind.inner, pl.Struct)
-    return [field.name for field in kind.inner.fields] if is_repeated else []  # type: ignore[attr-defined]
+def _api_orders(lines: pl.DataFrame, _: Collection[str]) -> pl.DataFrame:
+    """Shopify's `name`, such as #1001, is the order's number in its CSV export too."""
+    return lines.select(
+        *_keep("user", "item", "title", "timestamp", "quantity", "price", "brand", "status", "cancelled"),
+        order=pl.when(col("name").str.contains(r"\d")).then("name").otherwise("order"),
+    )
 
 
 EXPORTS = (
@@ -209,6 +211,25 @@ EXPORTS = (
             "fulfilment": "Lineitem fulfillment status",
         },
         _shopify_orders,
+    ),
+    Export(
+        "orders with line items",
+        "events",
+        (_LINE_ID,),
+        {
+            "user": "email,billing.email,customer.email,customer.id,user_id",
+            "item": _LINE_ID,
+            "title": "line_items.name,line_items.title",
+            "name": "name",
+            "order": "order_id,order_number,number,id",
+            "timestamp": "created_at,date_created_gmt,date_created,date,timestamp",
+            "quantity": "line_items.quantity",
+            "price": "line_items.price",
+            "brand": "line_items.vendor",
+            "status": "financial_status,status",
+            "cancelled": "cancelled_at",
+        },
+        _api_orders,
     ),
     Export(
         "GA4",

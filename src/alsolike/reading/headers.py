@@ -24,7 +24,10 @@ def _ids(nouns: str, bare: bool = True) -> str:
     return ",".join(named) + (f",{nouns}" if bare else "")
 
 
-_PEOPLE = "customer,client,member,buyer,shopper,reviewer,visitor,account,person,kunde,kunden,cliente,klant"
+_PEOPLE = (
+    "customer,client,member,buyer,shopper,reviewer,visitor,account,person,kunde,kunden,cliente,klant,"
+    "household"
+)
 _EMAIL = (
     "email,customer email,user email,email address,buyer email,billing email,email billing,reviewer email"
 )
@@ -93,7 +96,7 @@ EVENTS: Names = {
     "brand": keys(_BRAND),
     "total": keys(
         "line total,line amount,item total,row total,sales,net sales,gross sales,sales amount,net amount,"
-        "item revenue,revenue,amount"
+        "sales value,item revenue,revenue,amount"
     ),
     "time_of_day": keys("time,order time,event time,time of day,uhrzeit"),
     "status": keys("order status,status,order state,bestellstatus,statut,estado,stato"),

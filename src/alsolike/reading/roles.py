@@ -130,6 +130,13 @@ def event_roles(table: Table, options: Options, scope: str, known_items: pl.Seri
     title = table.keys[roles["title"]] if "title" in roles and "title" not in choices else ""
     if title in ("title", "description") and {"rating", "item"} <= set(roles) and _is_review(table, roles):
         del roles["title"]  # the reviewer's own words
+    if "item" in roles and "item" not in choices and _only_numbers_lines(table, roles):
+        header = table.headers[roles.pop("item")]
+        if "title" not in roles:
+            raise InputError(
+                f"{table.name}: the column {header} numbers the lines of each order, and names no product. "
+                f"{_has(table)} Name the product's with --column item=HEADER."
+            )
     if "item" not in roles and "title" in roles:
         roles["item"] = roles["title"]
     if "rating" in roles and not set(IDENTITIES) & set(roles) and "name" in table.keys:
@@ -161,6 +168,24 @@ def _numbers_lines(table: Table, place: int, order: int | None) -> bool:
     firsts = lines.group_by("order").min()["number"]
     restarts = 1 < len(firsts) < len(lines) and firsts.n_unique() == 1 and firsts[0] in (0, 1, 10)
     return restarts or (len(lines) >= 50 and numbers.is_unique().all() and numbers.is_sorted())
+
+
+def _only_numbers_lines(table: Table, roles: Roles) -> bool:
+    """`_numbers_lines` for a column that has no rival, so on stronger evidence.
+
+    Nearly every order counts 1, 2, 3 or 10, 20, 30, or else the numbers never repeat where the titles do.
+    """
+    if not _numbers_lines(table, roles["item"], roles.get("order")):
+        return False
+    number = pl.nth(roles["item"]).cast(pl.String).str.strip_chars().cast(pl.Int64)
+    lines = table.sample.select(order=pl.nth(roles["order"]), number=number)
+    if lines["number"].is_unique().all():
+        return "title" in roles and table.texts(roles["title"]).n_unique() < 0.9 * len(lines)
+    low, high = pl.col("number").min(), pl.col("number").max()
+    orders = lines.group_by("order").agg(pl.len(), counted=high - low == (pl.len() - 1) * low.clip(1))
+    several = orders.filter(pl.col("len") > 1)
+    titled = "title" in roles and table.texts(roles["title"]).n_unique() > lines["number"].n_unique()
+    return (titled or len(several) >= 5) and several["counted"].sum() >= 0.9 * len(several)
 
 
 def _is_dated(table: Table, place: int) -> bool:

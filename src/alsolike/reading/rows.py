@@ -4,11 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from alsolike.data.ids import factorize
 from alsolike.errors import InputError
 from alsolike.kernels.executor import run
+from alsolike.kernels.ordering import Codes
 from alsolike.reading import cells, dates, limits
 from alsolike.reading.numerals import decimal_mark, numbers
 from alsolike.reading.options import Options
@@ -17,6 +19,7 @@ from alsolike.reading.roles import Roles
 from alsolike.reading.table import SURPLUS, Table
 
 IDS = ("user", "item", "order", "session", "event_id", "group")
+SERIAL = ("order", "session", "event_id")  # ids of which there are nearly as many as rows
 NUMBERS = ("rating", "quantity", "price", "total", "value", "position", "refund", "cost")
 STATUSES = ("status", "payment_status", "line_status")
 LABELS = ("event", *STATUSES, "title", "category", "brand")
@@ -29,6 +32,14 @@ TOLERATED = 5  # bad rows that never stop a file, beside a fifth of all its rows
 def garbled(role: str) -> str:
     """The name of the column that marks cells that hold something, but not a value for this role."""
     return f"garbled {role}"
+
+
+def _runs(column: pl.Series) -> tuple[pl.Series, Codes]:
+    """Like `factorize`, but where equal cells are neighbours, as an order's lines are, nothing is hashed."""
+    runs = column.rle().struct.unnest()
+    if len(runs) > len(column) / 2 or column.dtype == pl.Categorical:
+        return factorize(column)
+    return runs["value"], np.arange(len(runs), dtype=np.uint32).repeat(runs["len"].to_numpy())
 
 
 @dataclass
@@ -55,9 +66,25 @@ class Rows:
         return f"{self.table.name}, column {self.file.columns.get(role, role)}"
 
     def read(self) -> pl.DataFrame:
-        """One pass over the file. Ids and labels come as categories; other roles as they were written."""
-        quick = {role: form for role in self.roles if (form := self._shortcut(role)) is not None}
-        wanted = [quick.get(role, self._raw(role)).alias(role) for role in self.roles]
+        """Ids, labels, numbers and times come typed; other roles as they were written."""
+        roles = sorted(self.roles, key=lambda role: role not in SERIAL)  # slowest first
+        columns = self._cells([] if self.table.columnar else roles)
+        size = self.table.select(pl.len()).item() if self.table.columnar else len(columns[roles[0]])
+        self.report.files.append(self.file)
+
+        def typed(role: str) -> dict[str, pl.Series]:
+            return self._typed(role, (columns if role in columns else self._cells([role])).pop(role))
+
+        for part in run(typed, roles) if size >= LARGE else map(typed, roles):
+            columns |= part
+        frame = pl.DataFrame(columns)
+        self._skip_furniture(frame)
+        return frame
+
+    def _cells(self, roles: list[str]) -> dict[str, pl.Series]:
+        """One pass over the table."""
+        quick = {role: form for role in roles if (form := self._shortcut(role)) is not None}
+        wanted = [quick.get(role, self._raw(role)).alias(role) for role in roles]
         wanted += [
             (pl.nth(self.roles[role]).str.len_bytes() > 0).fill_null(False).alias(garbled(role))
             for role in quick
@@ -66,19 +93,7 @@ class Rows:
         for role in quick:
             if (columns.pop(garbled(role)) & columns[role].is_null()).any():
                 columns[role] = self.table.select(pl.nth(self.roles[role]).alias(role)).to_series()
-        self.report.files.append(self.file)
-
-        def typed(role: str) -> dict[str, pl.Series]:
-            return self._typed(role, columns.pop(role))
-
-        roles = sorted(
-            self.roles, key=lambda role: role not in ("order", "session", "event_id")
-        )  # slowest first
-        for part in run(typed, roles) if len(columns[roles[0]]) >= LARGE else map(typed, roles):
-            columns |= part
-        frame = pl.DataFrame(columns)
-        self._skip_furniture(frame)
-        return frame
+        return columns
 
     def _raw(self, role: str) -> pl.Expr:
         cell, kind = pl.nth(self.roles[role]), self.table.sample.dtypes[self.roles[role]]
@@ -86,7 +101,12 @@ class Rows:
             raise InputError(
                 f"{self.where(role)} holds lists or records. Choose another with --column {role}=."
             )
-        return cell.cast(pl.Categorical) if role in LABELS and kind == pl.String else cell
+        return cell.cast(self._text) if role in LABELS and kind == pl.String else cell
+
+    @property
+    def _text(self) -> type[pl.DataType]:
+        """Nearly every id and title in a product list is another."""
+        return pl.String if self.holds == "items" else pl.Categorical
 
     def _shortcut(self, role: str) -> pl.Expr | None:
         """A direct parse for a column whose sample is plain. It counts only if it then reads every cell."""
@@ -106,9 +126,9 @@ class Rows:
 
     def _typed(self, role: str, column: pl.Series) -> dict[str, pl.Series]:
         if role in IDS or (role in LABELS and not column.dtype.is_nested()):
-            distinct, places = factorize(column)
+            distinct, places = _runs(column) if role in SERIAL else factorize(column)
             names = self._names(role, distinct)
-            return {role: names.cast(pl.Categorical).gather(places).alias(role)}
+            return {role: names.cast(self._text).gather(places).alias(role)}
         if role == "timestamp":
             return self._parsed(
                 column, lambda raw: dates.times(raw, self.where(role), self.options.date_order)
@@ -201,8 +221,9 @@ class Rows:
         """Each skipped row is counted under the first reason that was given for it."""
         gone, faults = pl.repeat(False, len(frame), eager=True), []
         self.file.rows = len(frame)
-        for reason, which, fault in self.skips:
-            hit = frame.with_columns(hit=which)["hit"] & ~gone
+        marked = frame.with_columns(which.alias(str(at)) for at, (_, which, _) in enumerate(self.skips))
+        for at, (reason, _, fault) in enumerate(self.skips):
+            hit = marked[str(at)] & ~gone
             if not (rows := int(hit.sum())):
                 continue
             gone |= hit

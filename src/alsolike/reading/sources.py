@@ -7,7 +7,8 @@ import re
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from alsolike.reading import limits
 from alsolike.reading.delimited import HEAD, Content, as_utf8, opened, read_delimited, whole
 from alsolike.reading.headers import KNOWN, key
 from alsolike.reading.options import Options
+from alsolike.reading.parts import Parts, whole_of
 from alsolike.reading.table import Table, find_header, recognised
 
 SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".gz", ".zip", ".xlsx", ".xls", ".ods"}
@@ -28,10 +30,20 @@ SUFFIXES |= {".json", ".jsonl", ".ndjson", ".parquet", ".pq"}
 
 
 def members(source: Any) -> Iterator[tuple[Any, bool]]:
+    """As `listed`, but with the parts of one Parquet table as one member."""
+    groups: dict[object, list[tuple[Any, bool]]] = {}
+    for place, (member, in_folder) in enumerate(listed(source)):
+        groups.setdefault(whole_of(member) or place, []).append((member, in_folder))
+    for group, found in groups.items():
+        files, in_folders = zip(*found, strict=True)
+        yield found[0] if isinstance(group, int) else (Parts.of(files), all(in_folders))
+
+
+def listed(source: Any) -> Iterator[tuple[Any, bool]]:
     """Each file or DataFrame of a source, and whether it was only found in a folder."""
     if isinstance(source, list | tuple) and not (source and isinstance(source[0], dict)):
         for part in source:
-            yield from members(part)
+            yield from listed(part)
     elif not isinstance(source, str | os.PathLike):
         yield source, False
     elif re.match(r"[\w+]+://|.*\bpassword\s*=", str(source)):  # never echoed: it may hold a password
@@ -56,6 +68,10 @@ def _is_data(path: Path) -> bool:
 
 def tables(member: Any, options: Options, wanted: Collection[str] = KNOWN) -> list[Table]:
     """The tables of a file, archive or DataFrame. The `wanted` headers pick a workbook's sheet."""
+    if isinstance(member, Parts):
+        with _reading(member.name, "Parquet"):
+            room = sum(limits.unpacked(file.stat().st_size) for file in member.files)
+            return [_parquet(member.name, member.form, member.scan(), room)]
     if not isinstance(member, Path):
         return [Table.of("the table", "DataFrame", _frame(member))]
     try:
@@ -100,10 +116,7 @@ def _parse(
         return [_workbook(name, content, options, known, wanted)]
     if magic.startswith(b"PAR1"):
         with _reading(name, "Parquet"):
-            rows = pl.scan_parquet(content, glob=False)
-            if rows.select(pl.len()).collect().item() * limits.PARQUET_ROW > room:  # from its metadata
-                raise _too_large(name, room, "split it, or save it as CSV")
-            return [Table.of(name, "Parquet", rows)]
+            return [_parquet(name, "Parquet", pl.scan_parquet(content, glob=False), room)]
     if magic.startswith(b"SQLite format 3"):
         raise InputError(f"{name} is a SQLite database. Say what to read: --sql 'SELECT * FROM orders'.")
     content, encoding = as_utf8(name, content, options.encoding)
@@ -123,6 +136,12 @@ def _reading(name: str, form: str) -> Iterator[None]:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         raise InputError(f"{name} is not valid {form}: it may be cut short. Export it again.") from None
+
+
+def _parquet(name: str, form: str, rows: pl.LazyFrame, room: int) -> Table:
+    if rows.select(pl.len()).collect().item() * limits.PARQUET_ROW > room:  # from its metadata
+        raise _too_large(name, room, "split it, or save it as CSV")
+    return replace(Table.of(name, form, rows), columnar=True)
 
 
 def _gunzip(name: str, content: Content, room: int) -> bytes:
@@ -147,17 +166,36 @@ def _json(name: str, text: bytes) -> Table:
         )
     if b"NaN" in text or b"Infinity" in text:  # not JSON, but Python writes them
         text = re.sub(rb'("(?:[^"\\]|\\.)*+")|NaN|-?Infinity', lambda found: found[1] or b"null", text)
+    text = _unwrapped(text)
     if text.lstrip().startswith(b"["):
+        if b'"line_items"' in text:
+            with suppress(ValueError, msgspec.DecodeError):
+                text = msgspec.json.encode(_lines_only(msgspec.json.decode(text)))
         with _reading(name, "JSON"):
             return Table.of(name, "JSON", pl.read_json(text, infer_schema_length=None))
     try:
-        table = Table.of(name, "JSON Lines", pl.read_ndjson(text, infer_schema_length=None))
+        return Table.of(name, "JSON Lines", pl.read_ndjson(text, infer_schema_length=None), "record")
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         raise InputError(
             f"{name}{_first_broken(text)}: JSON Lines needs one whole object per line."
         ) from None
-    table.unit = "record"
-    return table
+
+
+def _unwrapped(text: bytes) -> bytes:
+    """The records of an API's answer, such as {"orders": [...]}."""
+    if re.match(rb'\s*\{\s*"\w+"\s*:\s*\[\s*\{', text):
+        with suppress(ValueError, msgspec.DecodeError):
+            (records,) = msgspec.json.decode(text, type=dict[str, msgspec.Raw]).values()
+            return bytes(records)
+    return text
+
+
+def _lines_only(value: Any) -> Any:
+    """Orders without their other lists: WooCommerce's `meta_data` holds values that fit no one type."""
+    if isinstance(value, dict):
+        kept = (name for name in value if name == "line_items" or not isinstance(value[name], list))
+        return {name: _lines_only(value[name]) for name in kept}
+    return list(map(_lines_only, value)) if isinstance(value, list) else value
 
 
 def _first_broken(text: bytes) -> str:

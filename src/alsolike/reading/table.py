@@ -32,6 +32,7 @@ class Table:
     first: int = 1  # the number of the first row of data, in that unit
     decimal: str | None = "."  # the mark to presume where the numbers themselves do not tell
     lenient: Callable[[], pl.LazyFrame] | None = None  # the same rows from a slower, more forgiving parser
+    columnar: bool = False  # a column can be read without the others, so that few are held as text at once
     source: "Table | None" = None  # what it was reshaped from
     mapping: dict[str, str] | None = None  # if so, where each role came from
 
@@ -39,17 +40,20 @@ class Table:
         refuse_width(self.name, len(self.headers))
 
     @classmethod
-    def of(cls, name: str, form: str, frame: pl.DataFrame | pl.LazyFrame) -> "Table":
-        """From named columns. The fields of a record become columns such as `ecommerce.transaction_id`."""
+    def of(cls, name: str, form: str, frame: pl.DataFrame | pl.LazyFrame, unit: str = "row") -> "Table":
+        """From named columns. The fields of a record become columns such as `ecommerce.transaction_id`.
+
+        An order that holds its `line_items` becomes a row for each.
+        """
         rows = frame.lazy()
+        if nested := fields(rows.collect_schema().get("line_items")):
+            rows = rows.explode("line_items", empty_as_null=False, keep_nulls=False)
         while records := [column for column, kind in rows.collect_schema().items() if kind == pl.Struct]:
             rows = rows.unnest(records, separator=".")
         headers = rows.collect_schema().names()
         if all(header in (str(place), f"column_{place}") for place, header in enumerate(headers)):
-            return cls(
-                name, form, _numbered(len(headers)), rows, headed=False
-            )  # as pandas and Polars name them
-        return cls(name, form, headers, rows)
+            return cls(name, form, _numbered(len(headers)), rows, headed=False)  # pandas' and Polars' names
+        return cls(name, form, headers, rows, unit="line item" if nested else unit)
 
     def reshaped(self, form: str, frame: pl.DataFrame, mapping: dict[str, str]) -> "Table":
         """Other rows made from these, whose columns are named after roles and include `ORIGIN`."""
@@ -106,6 +110,12 @@ class Table:
             raise InputError(
                 f"{self.name} cannot be read as {self.form} ({type(error).__name__}). Export it again."
             ) from None
+
+
+def fields(kind: pl.DataType | None) -> list[str]:
+    """Those of a repeated record; none for any other type."""
+    inner = kind.inner if isinstance(kind, pl.List) else None
+    return [field.name for field in inner.fields] if isinstance(inner, pl.Struct) else []
 
 
 def refuse_width(name: str, columns: int) -> None:
