@@ -1,5 +1,7 @@
 """The `alsolike` command. Nothing heavy is imported until the arguments have been read."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -10,6 +12,9 @@ def main(argv: list[str] | None = None) -> int:
     args = parser().parse_args(argv)
     if args.threads:
         os.environ["POLARS_MAX_THREADS"] = str(args.threads)  # read once, when Polars is imported
+    # Importing and compiling make many objects and little garbage, and at the end none of it matters.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
     from alsolike.cli import commands, terminal
     from alsolike.config import read_config

@@ -72,7 +72,7 @@ class _FirstRun(event.Listener):  # type: ignore[misc]
     told = False
 
     def on_start(self, _: object) -> None:
-        if sys.stderr.isatty() and not self.told:
+        if not self.told:
             self.told = True
             progress.notice("Compiling for this machine. Later runs will be quicker.")
 
