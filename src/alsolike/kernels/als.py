@@ -7,7 +7,7 @@ both runs out of registers.
 
 import numpy as np
 
-from alsolike.kernels.jit import Floats, Ints, Longs, fast_kernel
+from alsolike.kernels.jit import Floats, Ints, Longs, fast_kernel, helper
 from alsolike.kernels.vectors import Lanes, dot, load, prefetch, store
 
 BATCH, AHEAD = np.uint64(32), np.uint64(8)  # unsigned indices spare the test for negative ones
@@ -102,7 +102,7 @@ def solve(
         store(solved, row, x)
 
 
-@fast_kernel
+@helper
 def _preconditioner(diagonal: Floats) -> Floats:
     """Steeper than D⁻¹, since a row's entries crowd along the strongest factors."""
     inverse, top = np.empty_like(diagonal), max(diagonal)
@@ -111,7 +111,7 @@ def _preconditioner(diagonal: Floats) -> Floats:
     return inverse
 
 
-@fast_kernel
+@helper
 def _longest(offsets: Longs) -> int:
     longest = 0
     for row in range(len(offsets) - 1):

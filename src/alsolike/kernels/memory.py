@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from alsolike.kernels.jit import Doubles, Floats, Ints, Longs, fast_kernel
+from alsolike.kernels.jit import Doubles, Floats, Ints, Longs, fast_kernel, helper
 
 # All of the history; fading slowly; fading with each step; its last step alone.
 MEMORIES = ("ever", "lately", "just now", "last")
@@ -76,7 +76,7 @@ def remember(
     return starts, kept[:end], memories[:end], habits[:end], mass, outline
 
 
-@fast_kernel
+@helper
 def _temper(memories: Floats, habits: Floats, steps: int, pace: float) -> None:
     """From one entry's plain sums and seconds. Repeats count for less and less; ages are times `pace`."""
     for m in range(M):

@@ -2,11 +2,21 @@
 
 import numpy as np
 
-from alsolike.kernels.jit import Doubles, Floats, Ints, Longs, kernel
+from alsolike.kernels.jit import Doubles, Floats, Ints, Longs, Rows, helper, kernel, u
+from alsolike.kernels.vectors import fetch
 
-Rows = tuple[Longs, Ints, Floats]
+AHEAD = 12  # rows that are fetched from memory before they are needed
 
-u = np.uint64  # an unsigned index is spared the test for counting from the end
+
+@helper
+def _fetch_ahead(rows: Rows, order: Ints, weights: Floats, place: int) -> None:
+    offsets, columns, values = rows
+    soon, later = u(order[min(place + AHEAD, len(order) - 1)]), order[min(place + 2 * AHEAD, len(order) - 1)]
+    fetch(offsets, later)
+    fetch(weights, later)
+    for e in (offsets[soon], offsets[soon + u(1)]):
+        fetch(columns, e)
+        fetch(values, e)
 
 
 @kernel
@@ -19,6 +29,7 @@ def admit(rows: Rows, order: Ints, weights: Floats, width: int, budget: int) -> 
     offsets, columns, values = rows
     counts, spent, squares = np.zeros(width, np.int64), np.zeros(width, np.int64), np.zeros((3, width))
     for place in range(len(order)):
+        _fetch_ahead(rows, order, weights, place)
         row = order[place]
         length, weight = offsets[row + 1] - offsets[row], weights[row]
         for e in range(u(offsets[row]), u(offsets[row + 1])):
@@ -37,6 +48,7 @@ def deal(rows: Rows, order: Ints, weights: Floats, scales: Floats, by_column: Ro
     (offsets, columns, values), (starts, chosen, weighted) = rows, by_column
     counts = np.zeros(len(scales), np.int64)
     for place in range(len(order)):
+        _fetch_ahead(rows, order, weights, place)
         row = order[place]
         if offsets[row + 1] - offsets[row] > 1:
             for e in range(u(offsets[row]), u(offsets[row + 1])):

@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from alsolike.kernels.jit import Floats, Ints, Longs, fast_kernel
-
-Rows = tuple[Longs, Ints, Floats]
+from alsolike.kernels.jit import Floats, Ints, Longs, Rows, fast_kernel, helper, u
 
 M = 4  # as in `memory.MEMORIES`
-
-u = np.uint64  # an unsigned index is spared the test for counting from the end
+SLOTS = 128  # in a hash table, for each entry
+RUN = 256  # links that are looked up at once
 
 
 @fast_kernel
@@ -19,51 +17,72 @@ def follow(history: Rows, mass: Floats, links: Rows, kinds: int, offsets: Longs,
     """
     starts, item, memories = history
     link_offsets, targets, weights = links
-    out = np.zeros((len(candidates), kinds * (M + 1)), np.float32)
-    place = np.zeros(len(link_offsets) // kinds, np.uint32)  # 1 + where an item is among the candidates
-    hits = np.empty(len(place) + 1, np.uint64)
+    out, scale = np.zeros((len(candidates), kinds * (M + 1)), np.float32), np.empty(M, np.float32)
+    # A hash table of a row's candidates, so that no work grows with the catalogue. Entries count from 1.
+    size = 64
+    while size < min(SLOTS * len(candidates) // max(len(mass), 1), len(link_offsets) // kinds):
+        size *= 2
+    newest, earlier = np.zeros(size, np.uint32), np.empty(len(candidates), np.uint32)
+    hits, mask = np.empty(RUN, np.uint64), np.uint32(size - 1)
     for row in range(len(starts) - 1):
         if offsets[row] == offsets[row + 1]:
             continue
         for c in range(offsets[row], offsets[row + 1]):
-            place[candidates[c]] = c + 1
-        scale = np.empty(M, np.float32)
+            earlier[c], newest[u(candidates[c] & mask)] = newest[u(candidates[c] & mask)], c + 1
         for m in range(M):
             scale[m] = 1 / np.sqrt(mass[row, m] + 1e-6)
         for p in range(starts[row], starts[row + 1]):
             ever, lately = memories[p, 0] * scale[0], memories[p, 1] * scale[1]
             just_now, last = memories[p, 2] * scale[2], memories[p, 3] * scale[3]
             for kind in range(kinds):
-                source, count = item[p] * kinds + kind, u(0)
-                for e in range(u(link_offsets[source]), u(link_offsets[source + 1])):
-                    hits[count] = e  # a branch here would be guessed wrong too often
-                    count = min(count + u(place[np.uint32(targets[e])] > 0), u(len(place)))
-                at = u(kind * (M + 1))
-                for h in range(count):
-                    weight, to = weights[hits[h]], u(place[np.uint32(targets[hits[h]])]) - u(1)
-                    out[to, at] += weight * ever
-                    out[to, at + u(1)] += weight * lately
-                    out[to, at + u(2)] += weight * just_now
-                    out[to, at + u(3)] += weight * last
-                    out[to, at + u(4)] = max(out[to, at + u(4)], weight * memories[p, 1])
+                source, at = item[p] * kinds + kind, u(kind * (M + 1))
+                for first in range(link_offsets[source], link_offsets[source + 1], RUN):
+                    count = u(0)
+                    for e in range(u(first), u(min(first + RUN, link_offsets[source + 1]))):
+                        hits[count] = e  # a branch here would be guessed wrong too often
+                        count += u(newest[u(targets[e] & mask)] > 0)
+                    for h in range(count):
+                        target, weight = targets[hits[h]], weights[hits[h]]
+                        entry = newest[u(target & mask)]
+                        while entry:
+                            to = u(entry) - u(1)
+                            entry = earlier[to]
+                            if candidates[to] == target:
+                                out[to, at] += weight * ever
+                                out[to, at + u(1)] += weight * lately
+                                out[to, at + u(2)] += weight * just_now
+                                out[to, at + u(3)] += weight * last
+                                out[to, at + u(4)] = max(out[to, at + u(4)], weight * memories[p, 1])
         for c in range(offsets[row], offsets[row + 1]):
-            found = place[candidates[c]] - 1  # the same candidate may be asked about twice
-            for column in range(out.shape[1] if found != c else 0):
-                out[c, column] = out[found, column]
-        for c in range(offsets[row], offsets[row + 1]):
-            place[candidates[c]] = 0
+            newest[u(candidates[c] & mask)] = 0
     return out
+
+
+@helper
+def _forget(profile: Floats, vectors: Rows, items: Ints) -> None:
+    """Zero the terms of some items."""
+    offsets, terms, _ = vectors
+    for i in range(len(items)):
+        for f in range(u(offsets[items[i]]), u(offsets[items[i] + 1])):
+            for m in range(M):
+                profile[u(terms[f]), m] = 0
 
 
 @fast_kernel
 def resemble(history: Rows, vectors: Rows, width: int, offsets: Longs, candidates: Ints) -> Floats:
     """The cosine between a candidate's unit vector and Σ memories[item] · vectors[item]."""
-    out = np.zeros((len(candidates), M), np.float32)
+    out = np.empty((len(candidates), M), np.float32)
     starts, item, memories = history
     vector_offsets, terms, values = vectors
-    profile, square = np.zeros((width, M), np.float32), np.empty(M, np.float32)
+    profile, square = np.empty((width, M), np.float32), np.empty(M, np.float32)
+    if width * len(vector_offsets) < 8 * len(terms) * (len(item) + len(candidates)):
+        profile.fill(0)
+    else:  # it is quicker to clear only the terms that will be read
+        _forget(profile, vectors, item)
+        _forget(profile, vectors, candidates)
     for row in range(len(starts) - 1):
-        square[:] = 1e-12
+        for m in range(M):
+            square[m] = 1e-12
         for p in range(starts[row], starts[row + 1]):
             for f in range(vector_offsets[item[p]], vector_offsets[item[p] + 1]):
                 for m in range(M):
@@ -73,13 +92,14 @@ def resemble(history: Rows, vectors: Rows, width: int, offsets: Longs, candidate
         for m in range(M):
             square[m] = 1 / np.sqrt(square[m])
         for c in range(offsets[row], offsets[row + 1]):
-            for f in range(vector_offsets[candidates[c]], vector_offsets[candidates[c] + 1]):
-                for m in range(M):
-                    out[c, m] += values[f] * profile[terms[f], m] * square[m]
-        for p in range(starts[row], starts[row + 1]):
-            for f in range(vector_offsets[item[p]], vector_offsets[item[p] + 1]):
-                for m in range(M):
-                    profile[terms[f], m] = 0
+            ever = lately = just_now = last = np.float32(0)
+            for f in range(u(vector_offsets[candidates[c]]), u(vector_offsets[candidates[c] + 1])):
+                term, value = u(terms[f]), values[f]
+                ever, lately = ever + value * profile[term, 0], lately + value * profile[term, 1]
+                just_now, last = just_now + value * profile[term, 2], last + value * profile[term, 3]
+            out[c, 0], out[c, 1] = ever * square[0], lately * square[1]
+            out[c, 2], out[c, 3] = just_now * square[2], last * square[3]
+        _forget(profile, vectors, item[starts[row] : starts[row + 1]])
     return out
 
 

@@ -15,20 +15,17 @@ from numba.core import types
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
-from alsolike.kernels.jit import Bools, Floats, Ints, Longs, fast_kernel, kernel
-from alsolike.kernels.vectors import prefetch
+from alsolike.kernels.jit import Bools, Floats, Ints, Longs, Rows, fast_kernel, helper, kernel, u
+from alsolike.kernels.vectors import fetch
 
-Rows = tuple[Longs, Ints, Floats]
 Scale = tuple[Floats, Floats, np.float32]  # the norms of the rows and columns, or none, and the shrinkage
 
 LOW = 0x7FFFFFFF
 VACANT = 0x7F7FFFFF << 32 | LOW  # the worst key of a finite score, so -inf and NaN reach no floor
 NEVER, TINY = np.float32(-np.inf), np.finfo(np.float32).tiny
 AHEAD = 4  # rows that are fetched from memory before they are needed
-LINE = (0, 0)  # the lanes of a cache line, which holds 16 entries
+LINE = 16  # entries in a cache line
 RUN = 32  # scores that are compared with the floor at once
-
-u = np.uint64  # an unsigned index is spared the test for counting from the end
 
 
 def vacant(rows: int, k: int) -> Longs:
@@ -42,13 +39,13 @@ def ranked(best: Longs) -> Rows:
     return _unpacked(best)
 
 
-@kernel
+@helper
 def _key(score: np.float32, item: int | np.int32) -> np.int64:
     bits = np.int64(np.float32(np.float32(0) - score).view(np.int32))  # 0 and -0 both give 0
     return (bits ^ (bits >> 63 & LOW)) << 32 | item
 
 
-@kernel
+@helper
 def _score(key: np.int64) -> np.float32:
     return np.float32(0) - np.int32(key >> 32 ^ (key >> 63 & LOW)).view(np.float32)
 
@@ -66,12 +63,12 @@ def _unpacked(best: Longs) -> Rows:
     return offsets, items[:end], scores[:end]
 
 
-@kernel
+@helper
 def _order(pool: Longs, a: np.uint64, b: np.uint64) -> None:
     pool[a], pool[b] = min(pool[a], pool[b]), max(pool[a], pool[b])
 
 
-@kernel
+@helper
 def _cut(pool: Longs, size: int, k: int) -> np.float32:
     """Quickselect: bring the best k of at least k keys to the front, the worst last. Returns its score."""
     low, high = 0, size - 1
@@ -108,10 +105,27 @@ def _reaching(_: Any, scores: Any, start: Any, floor: Any) -> Any:
     return (types.int64(scores, types.int64, types.float32), emit) if packed else None
 
 
-@kernel
+@helper
+def _first_floor(pool: Longs, scores: Floats, k: int) -> np.float32:
+    """A floor that few more than k scores reach: deal them into 2k hands, and take the k-th best top."""
+    tops = np.empty(2 * k, np.float32)
+    for c in range(len(tops)):
+        tops[c] = NEVER
+    for start in range(0, len(scores) - len(tops) + 1, len(tops)):
+        for c in range(len(tops)):
+            score = scores[u(start + c)]
+            tops[c] = score if score > tops[c] else tops[c]
+    for c in range(len(tops)):
+        pool[c] = _key(tops[c], np.int32(c))
+    return _cut(pool, len(tops), k)
+
+
+@helper
 def _improve(best: Longs, pool: Longs, scores: Floats, items: Ints, floor: np.float32) -> np.float32:
     """Merge the scores that reach `floor` into one row's `best`. Returns its floor from then on."""
     k, size = len(best), 0
+    if k >= RUN and len(scores) >= 8 * k and best[k - 1] == VACANT:
+        floor = max(floor, _first_floor(pool, scores, k))
     floor = max(floor, _score(best[k - 1]))
     for c in range(k):
         pool[c] = best[c]
@@ -186,7 +200,7 @@ def first_free(items: Ints, scores: Floats, k: int, free: Bools, offsets: Longs,
     return starts, chosen[:end], values[:end]
 
 
-@kernel
+@helper
 def _reached(left: Rows, row: int, right: Rows, found: Ints) -> int:
     """List the columns that a row of left @ right touches, with repeats. -1 if reading all is quicker."""
     (starts, sources, _), (offsets, columns, _) = left, right
@@ -204,17 +218,17 @@ def _reached(left: Rows, row: int, right: Rows, found: Ints) -> int:
     return count
 
 
-@kernel
+@helper
 def _add_row(sums: Floats, left: Rows, row: int, right: Rows) -> None:
     """Add one row of left @ right to `sums`."""
     (starts, sources, weights), (offsets, columns, values) = left, right
     last = starts[row + 1] - 1
     for s in range(starts[row], last + 1):
         soon, later = sources[u(min(s + AHEAD, last))], sources[u(min(s + 2 * AHEAD, last))]
-        prefetch(offsets, later // 8, (0,))
-        for line in range(offsets[soon] // 16, min(offsets[soon + 1] // 16 + 1, offsets[soon] // 16 + 8)):
-            prefetch(columns, line, LINE)
-            prefetch(values, line, LINE)
+        fetch(offsets, later)
+        for e in range(offsets[soon] & -LINE, min(offsets[soon + 1], offsets[soon] + 8 * LINE), LINE):
+            fetch(columns, e)
+            fetch(values, e)
         weight = weights[s]
         for e in range(u(offsets[sources[s]]), u(offsets[sources[s] + 1])):
             sums[np.uint32(columns[e])] += weight * values[e]

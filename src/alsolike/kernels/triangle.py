@@ -11,68 +11,80 @@ import numpy as np
 from numba.extending import get_cython_function_address
 from numpy.typing import NDArray
 
+from alsolike.kernels import bordering
 from alsolike.kernels.executor import run, spans
-from alsolike.kernels.jit import Doubles, Floats, Ints, Longs, fast_kernel
+from alsolike.kernels.jit import Doubles, Floats, Ints, Longs, Rows, fast_kernel, u
+from alsolike.kernels.vectors import fetch
 from alsolike.progress import track
 
 ROWS = 256
-Rows = tuple[Longs, Ints, Floats]
+AHEAD = 6  # users who are fetched from memory before they are needed
 Shorts = NDArray[np.int16]
 
 
 def gram(by_item: Rows, by_user: Rows, penalty: float | Doubles) -> list[Floats]:
     """The panels of XᵀX + penalty·I, from X both ways. `by_user` must have ascending columns."""
-    size = len(by_item[0]) - 1
-    panels = [np.zeros((stop - start, stop), np.float32) for start, stop in spans(size, ROWS)]
-    run(partial(_gram_panel, by_item, by_user, np.full(size, penalty, np.float32)), panels)
+    panels = [np.zeros((stop - start, stop), np.float32) for start, stop in spans(len(by_item[0]) - 1, ROWS)]
+    add_gram(panels, by_item, by_user)
+    penalties = np.full(len(by_item[0]) - 1, penalty, np.float32)
+    for panel in panels:
+        panel[:, -len(panel) :] += np.diag(penalties[: panel.shape[1]][-len(panel) :])
     return panels
 
 
-def invert(panels: list[Floats]) -> None:
+def add_gram(panels: list[Floats], by_item: Rows, by_user: Rows) -> None:
+    """Add XᵀX to any of its panels, from X both ways. `by_user` must have ascending columns."""
+    run(partial(_gram_panel, by_item, by_user), panels[::-1])
+
+
+def invert(panels: list[Floats], least: float = 0) -> None:
     """In place, into minus the inverse, by sweeping out one block of columns after another.
 
-    Nearly all the work is matrix products, a panel to a thread, so the thread count changes no digit.
+    Nearly all the work is matrix products, a panel to a thread, so the thread count changes no digit. Told
+    that no eigenvalue is below `least`, it may leave each panel alone until its turn: see `bordering.py`.
     """
     from scipy.linalg import inv
 
+    late = bordering.pays(panels, least)
     for number, pivot in enumerate(track(panels, "Solving", len(panels))):
-        start, stop = number * ROWS, pivot.shape[1]
-        inverse = inv(pivot[:, start:], check_finite=False, assume_a="pos", lower=True)
-        swept = np.empty((panels[-1].shape[1], len(pivot)), np.float32)
-        np.concatenate([pivot.T, *(below[:, start:stop] for below in panels[number + 1 :])], out=swept)
-        run(partial(_sweep, swept, inverse, start), panels[::-1])
+        live = panels[: number + 1] if late else panels
+        if late and number:
+            bordering.catch_up(pivot, panels[:number])
+        inverse = inv(pivot[:, _rows(pivot)], check_finite=False, assume_a="pos", lower=True)
+        swept = np.empty((live[-1].shape[1], len(pivot)), np.float32)
+        run(partial(_gather, swept, pivot), live)
+        run(partial(_sweep, swept, pivot, inverse), live[::-1])
 
 
-def _sweep(swept: Floats, inverse: Floats, start: int, panel: Floats) -> None:
-    first, stop = panel.shape[1] - len(panel), start + len(inverse)
-    if first == start:
-        panel[:, :start], panel[:, start:] = inverse @ swept[:start].T, -inverse
-        return
-    factor = np.ascontiguousarray(swept[first : panel.shape[1]] @ inverse)
-    _subtract_product(panel, factor, swept)
-    if first > start:
-        panel[:, start:stop] = factor
+def _gather(swept: Floats, pivot: Floats, panel: Floats) -> None:
+    """Copy a panel's rows of the block of columns that has its turn."""
+    swept[_rows(panel)] = _crossing(pivot, panel)
+
+
+def _sweep(swept: Floats, pivot: Floats, inverse: Floats, panel: Floats) -> None:
+    if panel is pivot:
+        factor = -inverse
+    else:
+        factor = np.ascontiguousarray(swept[_rows(panel)] @ inverse)
+        _subtract_product(panel, factor, swept)
+    _crossing(pivot, panel)[:] = factor
+
+
+def _rows(panel: Floats) -> slice:
+    return slice(panel.shape[1] - len(panel), panel.shape[1])
+
+
+def _crossing(pivot: Floats, panel: Floats) -> Floats:
+    """Where a panel's rows meet the pivot's columns. Above the diagonal, that is its mirror image."""
+    return panel[:, _rows(pivot)] if panel.shape[1] > pivot.shape[1] else pivot[:, _rows(panel)].T
 
 
 def _subtract_product(out: Floats, left: Floats, right: Floats) -> None:
     """out −= left · rightᵀ for C-ordered arrays. NumPy would need a temporary, and SciPy holds the GIL."""
     columns, rows, depth = (byref(c_int(size)) for size in (*out.shape[::-1], left.shape[1]))
     a, b, c = (array.ctypes.data for array in (right, left, out))
-    _sgemm()(
-        b"T",
-        b"N",
-        columns,
-        rows,
-        depth,
-        byref(c_float(-1)),
-        a,
-        depth,
-        b,
-        depth,
-        byref(c_float(1)),
-        c,
-        columns,
-    )
+    minus, plus = byref(c_float(-1)), byref(c_float(1))
+    _sgemm()(b"T", b"N", columns, rows, depth, minus, a, depth, b, depth, plus, c, columns)
 
 
 @cache
@@ -109,13 +121,17 @@ def combine_rows(offsets: Longs, columns: Ints, values: Floats, matrix: Floats |
 
 
 @fast_kernel
-def _gram_panel(by_item: Rows, by_user: Rows, penalty: Floats, panel: Floats) -> None:
+def _gram_panel(by_item: Rows, by_user: Rows, panel: Floats) -> None:
     item_offsets, users, item_values = by_item
     user_offsets, items, user_values = by_user
+    last = len(users) - 1
     for r in range(len(panel)):
         row, i = panel[r], panel.shape[1] - len(panel) + r
-        row[i] = penalty[i]
         for e in range(item_offsets[i], item_offsets[i + 1]):
+            fetch(user_offsets, users[u(min(e + 2 * AHEAD, last))])
+            soon = user_offsets[u(users[u(min(e + AHEAD, last))])]
+            fetch(items, soon)
+            fetch(user_values, soon)
             value, f = item_values[e], np.uint64(user_offsets[users[e]])
             while True:  # ends at item i itself, which this user has
                 j = np.uint32(items[f])

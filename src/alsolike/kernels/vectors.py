@@ -1,8 +1,7 @@
 """A row of floats as one value inside a kernel, so that it stays in the processor's vector registers.
 
 Vectors take `+ - * /` with each other and with numbers. Their size must be known when compiling, so a kernel
-is handed `lanes(matrix)`, whose type carries it, and is compiled once per size. Numba's cache does not notice
-edits here: delete `__pycache__` after one.
+is handed `lanes(matrix)`, whose type carries it, and is compiled once per size.
 """
 
 # mypy: allow-untyped-decorators, allow-subclassing-any
@@ -85,20 +84,34 @@ def store(_: Any, matrix: Any, row: Any, vector: Any) -> Any:
     return (types.void(matrix, row, vector), emit) if _is_packed(matrix) and matrix.mutable else None
 
 
+def _fetch(builder: Any, address: Any, size: int) -> None:
+    first, word = builder.bitcast(address, cgutils.voidptr_t), cgutils.int32_t
+    shape = ir.FunctionType(ir.VoidType(), [first.type, word, word, word])
+    hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+    for line in range(0, size, 64):  # to read, into every level of the data cache
+        builder.call(hint, [builder.gep(first, [word(line)]), word(0), word(3), word(1)])
+
+
 @intrinsic
 def prefetch(_: Any, matrix: Any, row: Any, lanes: Any) -> Any:
     """Start `matrix[row]` on its way from memory."""
     vector = Vector(LANE * len(lanes))
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        first = builder.bitcast(_address(context, builder, signature, arguments, vector), cgutils.voidptr_t)
-        word = cgutils.int32_t
-        shape = ir.FunctionType(ir.VoidType(), [first.type, word, word, word])
-        fetch = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        for line in range(0, 4 * vector.size, 64):  # to read, into every level of the data cache
-            builder.call(fetch, [builder.gep(first, [word(line)]), word(0), word(3), word(1)])
+        _fetch(builder, _address(context, builder, signature, arguments, vector), 4 * vector.size)
 
     return types.void(matrix, row, lanes), emit
+
+
+@intrinsic
+def fetch(_: Any, array: Any, index: Any) -> Any:
+    """The same for the cache line that holds `array[index]`. An index out of range does no harm."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        _fetch(builder, builder.gep(data, [arguments[1]]), 1)
+
+    return types.void(array, types.intp), emit
 
 
 @intrinsic
