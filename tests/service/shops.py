@@ -10,7 +10,7 @@ import time
 from contextlib import ExitStack
 from datetime import datetime, timedelta
 
-import httpx
+import httpx2
 import polars as pl
 from starlette.testclient import TestClient
 
@@ -22,7 +22,7 @@ MARKUP = '<img src=x onerror="alert(1)">'
 # Each server is forked from a process that has done the imports, which saves a second on every start.
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
-    ["pytest", "httpx", "psycopg", "alsolike.cli.commands", "alsolike.service.server", "numba.np.arraymath"]
+    ["pytest", "httpx2", "psycopg", "alsolike.cli.commands", "alsolike.service.server", "numba.np.arraymath"]
 )
 
 
@@ -100,7 +100,7 @@ class Server(Caller):
         until(lambda: '"url"' in log.read_text() or not self.process.is_alive(), 60)
         assert self.process.is_alive(), log.read_text()
         self.url = next(line["url"] for line in self.lines() if "url" in line)
-        super().__init__(httpx.Client(base_url=self.url, timeout=60, trust_env=False, verify=False))
+        super().__init__(httpx2.Client(base_url=self.url, timeout=60, trust_env=False, verify=False))
         self.get("/health")
 
     def lines(self):

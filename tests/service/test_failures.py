@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 import polars as pl
 import psutil
 import pytest
@@ -50,7 +50,7 @@ def test_kill_9_loses_no_acknowledged_event(any_shop):
 
     def write():
         number = next(numbers)
-        with suppress(httpx.TransportError):
+        with suppress(httpx2.TransportError):
             server.send(*(VIEW | {"event_id": f"{number} {line}"} for line in range(20)))
             acknowledged.add(str(number))
 
@@ -158,7 +158,7 @@ def test_two_workers_agree_at_once(any_shop):
     def connected():
         """A connection stays with the worker that took it."""
         http = any_shop.enter_context(
-            httpx.Client(base_url=server.url, trust_env=False, verify=False, timeout=60)
+            httpx2.Client(base_url=server.url, trust_env=False, verify=False, timeout=60)
         )
         port = http.get("/health").extensions["network_stream"].get_extra_info("client_addr")[1]
         owner = next(w for w in workers if any(c.raddr and c.raddr.port == port for c in w.net_connections()))

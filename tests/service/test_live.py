@@ -3,13 +3,15 @@
 import asyncio
 import json
 import time
+from pathlib import Path
 
-import httpx
+import httpx2
 import polars as pl
 import pytest
 from service.shops import ITEMS, MARKUP, run, until
 
 import alsolike
+from alsolike.data.restock import restock
 from alsolike.service.store import DAY, GLANCES
 
 
@@ -199,6 +201,57 @@ def test_lists_are_logged_with_positions_and_propensities(any_shop):
     assert api.store.lists() == [logged]
 
 
+def test_a_later_page_follows_its_seed_into_the_next_round(shop):
+    api = shop.app()
+    seed = api.get("/v1/recommend", n=6)["seed"]
+
+    def pages(**rules):
+        return [
+            api.items(user=user, n=6, page=page, explore=2, **rules) for user in range(9) for page in (1, 2)
+        ]
+
+    before = pages()
+    api.store.count_showings(dict.fromkeys(ITEMS[::2], 1_000), seed + 1)
+    assert api.get("/v1/recommend", n=6)["seed"] == seed + 1
+    assert pages(seed=seed) == before != pages()
+
+
+def test_light_changes_give_the_catalogue_that_a_fresh_start_would(shop):
+    items = pl.read_csv("items.csv").with_columns(group="p" + (pl.int_range(pl.len()) // 2).cast(pl.String))
+    items.write_csv("items.csv")
+    assert shop.train("--force") == 0
+    api, expected = shop.app(), alsolike.load("model").catalog
+    for item, fields in [
+        ("tea1", {"stock": 0, "price": 1}),
+        ("p3", {"published": False}),
+        ("mug0", {"cost": 2}),
+        ("tea6", {"published": True, "stock": 3}),
+        ("tea0", {"stock": 0}),
+    ]:
+        api.items(explain=True)
+        api.change(item, **fields)
+        catalog = api.service.snapshot().recommender.catalog
+        expected = restock(expected, pl.DataFrame([{"item": item} | fields]), whole=False)
+        assert catalog.table.rows() == expected.table.rows()
+        assert catalog.faces.rows() == expected.faces.rows()
+
+
+def test_a_large_catalogue_takes_up_new_items_between_requests(shop, monkeypatch):
+    monkeypatch.setattr("alsolike.service.snapshot.LARGE", 10)
+    api, other = shop.app(), shop.app()
+    with other.service.models[Path("model")]._building:  # as while it is being made
+        api.ok(
+            api.http.post("/v1/items", json=[{"item": "tea9", "title": "tea"}, {"item": "tea1", "stock": 0}])
+        )
+        assert {"tea9", "tea1"} & set(api.everything()) == {"tea9"}
+        assert not {"tea9", "tea1"} & set(other.everything())
+    until(lambda: "tea9" in other.everything())
+    pl.read_csv("items.csv").filter(pl.col("item") != "mug1").write_csv("today.csv")
+    watching = shop.app(items="today.csv")
+    pl.read_csv("items.csv").filter(pl.col("item") != "mug2").write_csv("today.csv")
+    until(lambda: {"mug1", "mug2"} & set(watching.everything()) == {"mug1"})
+
+
 def test_pages_do_not_overlap_and_showings_reach_exploration(any_shop):
     api = any_shop.app()
     for who in ({"user": 3}, {"session": "s"}, {}):
@@ -216,8 +269,8 @@ def test_requests_that_arrive_together_get_their_own_lists(shop):
     asks = [{"user": user, "n": 4 + user % 2, "cart": ITEMS[: user % 3], "explore": 1} for user in range(30)]
 
     async def together():
-        async with httpx.AsyncClient(
-            transport=httpx.ASGITransport(api.http.app), base_url="http://localhost"
+        async with httpx2.AsyncClient(
+            transport=httpx2.ASGITransport(api.http.app), base_url="http://localhost"
         ) as http:
             return await asyncio.gather(
                 *(http.get("/v1/recommend", params=ask) for ask in [{"filter": "x"}, *asks])

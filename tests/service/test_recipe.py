@@ -12,7 +12,7 @@ import sys
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 from service.shops import Caller, until
 
 import alsolike
@@ -36,7 +36,7 @@ def test_the_recipe(shop):
         return subprocess.check_output(["sh", "-ec", script], env=environment, text=True, timeout=120)
 
     def answers(api):
-        with suppress(httpx.TransportError):
+        with suppress(httpx2.TransportError):
             return api.get("/health")
 
     @contextmanager
@@ -45,7 +45,7 @@ def test_the_recipe(shop):
         command, folder = shlex.split(settings["ExecStart"]), settings["WorkingDirectory"]
         with subprocess.Popen(command, cwd=folder, env=environment) as process:
             try:
-                with httpx.Client(
+                with httpx2.Client(
                     base_url=f"http://127.0.0.1:{port}", headers=headers, trust_env=False
                 ) as http:
                     until(lambda: answers(Caller(http)), 60)

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager
 
-import httpx
+import httpx2
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
@@ -112,10 +112,10 @@ def test_every_refusal_is_json(shop):
 
 def test_overload_is_shed_and_passes(shop):
     shop.configure("[serve]\nmost_requests = 8\n")
-    transport = httpx.ASGITransport(create_app("model"))
+    transport = httpx2.ASGITransport(create_app("model"))
 
     async def flood():
-        async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as http:
+        async with httpx2.AsyncClient(transport=transport, base_url="http://localhost") as http:
             burst = await asyncio.gather(*(http.get(path) for path in ["/v1/top"] * 30 + ["/health"]))
             return [*burst, await http.get("/v1/top")]
 

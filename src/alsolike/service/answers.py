@@ -85,7 +85,7 @@ def personal(snapshot: Snapshot, shelf: Shelf, plans: Sequence[Plan], secret: Se
         if plan.ask.explain:
             one, cart = query.take(np.array([row], np.int32)), np.array(shoppers[row].cart, np.int32)
             why = reasons.reasons(path, one, ranked.row(row), shelf, cart)
-        answers.append(_answer(snapshot, plan, items, why))
+        answers.append(_answer(snapshot, shelf, plan, items, why))
     return answers
 
 
@@ -95,11 +95,11 @@ def alternatives(snapshot: Snapshot, shelf: Shelf, plan: Plan) -> Answer:
         raise UnknownItemError(name)
     ranked = recommender.path.alternatives(product, shelf, min(plan.n, len(recommender.catalog)))
     why = reasons.alike(recommender.path, product, ranked, shelf) if plan.ask.explain else None
-    return _answer(snapshot, plan, recommender.tables.records(ranked, shelf, plan.n)[0], why)
+    return _answer(snapshot, shelf, plan, recommender.tables.records(ranked, shelf, plan.n)[0], why)
 
 
-def nothing(snapshot: Snapshot, plan: Plan) -> Answer:
-    return _answer(snapshot, replace(plan, n=0), [], None)
+def nothing(snapshot: Snapshot, shelf: Shelf, plan: Plan) -> Answer:
+    return _answer(snapshot, shelf, replace(plan, n=0), [], None)
 
 
 def why_not(snapshot: Snapshot, plan: Plan, secret: Secret) -> str:
@@ -131,14 +131,16 @@ def _item(plan: Plan) -> str:
     return name
 
 
-def _answer(snapshot: Snapshot, plan: Plan, items: list[dict[str, Any]], why: list[str] | None) -> Answer:
+def _answer(
+    snapshot: Snapshot, shelf: Shelf, plan: Plan, items: list[dict[str, Any]], why: list[str] | None
+) -> Answer:
     catalog, notes = snapshot.recommender.catalog, []
     for entry, reason in zip(items, why or (), strict=False):
         entry["reason"] = reason
     for name in plan.ask.fields:
-        column = snapshot.column(name)
-        for entry in items:
-            entry.setdefault(name, column[catalog.variants.number(entry["item"])])
+        rows = np.array([catalog.variants.number(entry["item"]) for entry in items], np.uint32)
+        for entry, cell in zip(items, snapshot.column(name).gather(rows).to_list(), strict=True):
+            entry.setdefault(name, cell)
     if unknown := [name for name in map(item_id, plan.ask.cart) if name and catalog.number(name) < 0]:
         notes.append(f"Unknown items in the cart were passed over: {some(unknown)}.")
     if len(items) < plan.n:
@@ -149,6 +151,7 @@ def _answer(snapshot: Snapshot, plan: Plan, items: list[dict[str, Any]], why: li
         model=snapshot.recommender.name,
         version=snapshot.edition.notes["version"],
         items=items,
+        seed=shelf.rules.seed if shelf.rules.explore else None,
         experiment=trial or None,
         arm=plan.arm,
         notes=notes,

@@ -60,4 +60,6 @@ def _handler(endpoint: Endpoint, service: Service) -> Callable[[Request], Awaita
 
 
 async def _refusal(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException) and error.status_code == 404:
+        error = HTTPException(404, "There is no such route. /docs lists them, such as /v1/recommend.")
     return failure(error)

@@ -103,6 +103,9 @@ class Answer(Message, frozen=True, kw_only=True):
     model: str
     version: str
     items: list[dict[str, Any]]  # each is an `Entry`, with any `fields`
+    seed: Annotated[int | None, Meta(description="Of exploration. Send it when asking for a later page")] = (
+        None
+    )
     experiment: str | None = None
     arm: str | None = None
     notes: Annotated[list[str], Meta(description="Why it is short, or what was passed over")] = []

@@ -76,11 +76,18 @@ class Service:
 
     def view(self, plan: Plan) -> Snapshot:
         """What answers a plan."""
-        snapshot = self.snapshot(plan.folder)
+        snapshot = self.snapshot(plan.folder).seeded(plan.rules.get("seed"))
         return snapshot.bestsellers if plan.show == "bestsellers" else snapshot
 
     async def current(self) -> Snapshot:
         await self._recalls([])
+        return self.snapshot()
+
+    async def settled(self) -> Snapshot:
+        """`current`, once it has every change to the catalogue. Lists go on meanwhile."""
+        if (await self.current()).behind:
+            model = self.models[self.setup.model]
+            await asyncio.to_thread(model.catch_up, self.listing, self.mirror, self.store.secret)
         return self.snapshot()
 
     def plan(self, route: Route, ask: Ask) -> Plan:
@@ -134,10 +141,11 @@ class Service:
     async def update(self, items: Sequence[Mapping[str, Any]]) -> Receipt:
         changes, notes = item_changes(items, (await self.current()).recommender.catalog)
         await self.write(self.store.change, changes)
+        await self.settled()
         return Receipt(accepted=len(items), notes=notes)
 
     async def delete(self, item: str) -> Receipt:
-        if (await self.current()).recommender.catalog.number(item) < 0:
+        if (await self.settled()).recommender.catalog.number(item) < 0:
             raise UnknownItemError(item)
         await self.write(self.store.change, {item: {DELETED: True}})
         return Receipt(accepted=1)
@@ -177,7 +185,7 @@ class Service:
                 for name in plan.ask.fields:
                     snapshot.column(name)
                 if plan.show == "nothing":
-                    results[id(plan)] = answers.nothing(snapshot, plan)
+                    results[id(plan)] = answers.nothing(snapshot, shelf, plan)
                 elif plan.route == "similar":
                     results[id(plan)] = answers.alternatives(snapshot, shelf, plan)
                 else:

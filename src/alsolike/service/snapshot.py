@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from itertools import takewhile
 from typing import Any
 
 import msgspec
@@ -10,7 +11,6 @@ import numpy as np
 import polars as pl
 
 from alsolike.data.catalog import Catalog
-from alsolike.data.restock import STATE
 from alsolike.errors import InputError
 from alsolike.kernels.jit import Doubles
 from alsolike.ranking.exploration import DEFAULT_SLOTS
@@ -18,8 +18,10 @@ from alsolike.ranking.shelf import Shelf
 from alsolike.recommender import Recommender
 from alsolike.service.editions import Edition
 from alsolike.service.intake import FieldError
-from alsolike.service.overlay import Listing, overlaid, standing
-from alsolike.service.store import DELETED, Change, Store, Versions
+from alsolike.service.overlay import LIGHT, Listing, keeping, overlaid, standing
+from alsolike.service.store import Change, Store, Versions
+
+LARGE = 50_000  # variants, beyond which a new snapshot takes too long for a request to wait
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,10 @@ class Mirror:
     """A worker's copy of what in the store is the same for all users."""
 
     versions: Versions = field(default_factory=Versions)
-    changes: Mapping[tuple[str, str], Change] = field(default_factory=dict)
+    changes: dict[tuple[str, str], Change] = field(default_factory=dict)  # oldest first
     erased: frozenset[str] = frozenset()
     shown: Mapping[str, int] = field(default_factory=dict)
+    earlier: tuple[int, Mapping[str, int]] | None = None  # the round before, and its `shown`
 
     def at(self, versions: Versions, store: Store) -> "Mirror":
         """Reads only what is stale."""
@@ -37,12 +40,15 @@ class Mirror:
         if versions == old:
             return self
         if versions.catalog != old.catalog:
-            kept = changes if versions.catalog > old.catalog else {}  # else the store is from a backup
-            news = store.changes(old.catalog if kept else 0)
-            changes = {**kept, **{(change.item, change.field): change for change in news}}
+            changes = dict(changes if versions.catalog > old.catalog else {})  # else from a backup
+            for change in store.changes(old.catalog if changes else 0):
+                changes.pop((change.item, change.field), None)
+                changes[change.item, change.field] = change
         erased = self.erased if versions.erasures == old.erasures else store.erasures()
+        if versions.round == old.round:
+            return Mirror(versions, changes, erased, self.shown, self.earlier)
         return Mirror(
-            versions, changes, erased, self.shown if versions.round == old.round else store.showings()
+            versions, changes, erased, store.showings(), (old.round, self.shown) if old.round else None
         )
 
     def showings(self, catalog: Catalog) -> Doubles:
@@ -51,8 +57,8 @@ class Mirror:
         return np.bincount(products + 1, list(self.shown.values()), len(catalog) + 1)[1:].astype(np.float64)
 
     def since(self, version: int) -> list[Change]:
-        later = (change for change in self.changes.values() if change.version > version)
-        return sorted(later, key=lambda change: (change.version, change.field))
+        newest_first = reversed(self.changes.values())
+        return [*takewhile(lambda change: change.version > version, newest_first)][::-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +67,7 @@ class Snapshot:
     listing: Listing | None
     mirror: Mirror
     recommender: Recommender  # with the live catalogue
+    behind: bool = False  # it lacks some new items or descriptions
 
     @classmethod
     def of(cls, edition: Edition, listing: Listing | None, mirror: Mirror) -> "Snapshot":
@@ -71,20 +78,33 @@ class Snapshot:
         return cls(edition, listing, mirror, replace(base, catalog=catalog, exposure=exposure))
 
     def at(self, mirror: Mirror) -> "Snapshot":
-        """Changes of stock, price and visibility, which are frequent, keep what was derived from content."""
+        """Changes of stock, price and visibility, which are frequent, keep what was derived from content.
+
+        Other changes need a new snapshot. A large catalogue is left `behind` instead, so that no list waits.
+        """
         if mirror is self.mirror:
             return self
         old, new, recommender = self.mirror.versions, mirror.versions, self.recommender
         changes, catalog = mirror.since(old.catalog), recommender.catalog
-        light = all(c.field in {*STATE, DELETED} - {"group"} and catalog.number(c.item) >= 0 for c in changes)
-        if not light or new.catalog < old.catalog:
+        light = [change for change in changes if change.field in LIGHT and catalog.number(change.item) >= 0]
+        behind = self.behind or len(light) < len(changes)
+        if (behind and not self.large) or new.catalog < old.catalog:
             return Snapshot.of(self.edition, self.listing, mirror)
         path = recommender.path
         if new.round != old.round:
             path = replace(path, exposure=replace(path.exposure, shown=mirror.showings(catalog)))
-        recommender = replace(recommender, catalog=overlaid(catalog, changes))
-        vars(recommender)["path"] = path
-        return Snapshot(self.edition, self.listing, mirror, recommender)
+        changed = replace(recommender, catalog=overlaid(catalog, light))
+        vars(changed)["path"] = path
+        keeping(changed, recommender, "tables", *["_shelves"] * (not light))
+        return Snapshot(self.edition, self.listing, mirror, changed, behind)
+
+    @property
+    def large(self) -> bool:
+        return len(self.recommender.catalog.table) > LARGE
+
+    def seeded(self, seed: object) -> "Snapshot":
+        """As exploration stood in the round before, if that is the seed: a later page may come after it."""
+        return self._earlier if self.mirror.earlier and seed == self.mirror.earlier[0] else self
 
     def shelf(self, rules: Mapping[str, Any]) -> Shelf:
         """Exploration is on, and seeded by the store's round, unless the rules say otherwise."""
@@ -95,14 +115,12 @@ class Snapshot:
                 self.shelf({name: rules[name]})  # the one at fault fails alone too
             raise FieldError(next(iter(rules)) if len(rules) == 1 else "", str(error)) from None
 
-    def column(self, name: str) -> list[Any]:
+    def column(self, name: str) -> pl.Series:
         """By variant."""
-        if name not in self._columns:
-            table = self.recommender.catalog.table
-            if name not in table:
-                raise FieldError("fields", f"fields: the catalogue has only {', '.join(table.columns)}.")
-            self._columns[name] = table[name].to_list()
-        return self._columns[name]
+        table = self.recommender.catalog.table
+        if name not in table:
+            raise FieldError("fields", f"fields: the catalogue has only {', '.join(table.columns)}.")
+        return table.get_column(name)
 
     @cached_property
     def bestsellers(self) -> "Snapshot":
@@ -113,8 +131,10 @@ class Snapshot:
         return replace(self, recommender=plain)
 
     @cached_property
-    def _columns(self) -> dict[str, list[Any]]:
-        return {}
+    def _earlier(self) -> "Snapshot":
+        assert self.mirror.earlier
+        seed, shown = self.mirror.earlier
+        return self.at(replace(self.mirror, versions=self.mirror.versions._replace(round=seed), shown=shown))
 
     @cached_property
     def _shelves(self) -> Callable[[bytes], Shelf]:

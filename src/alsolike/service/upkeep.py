@@ -83,6 +83,7 @@ class Upkeep:
                 service.items.refresh()
             for model in list(service.models.values()):
                 model.refresh(service.listing, service.mirror, service.store.secret)
+                model.catch_up(service.listing, service.mirror, service.store.secret)
 
         await asyncio.to_thread(look)
         metrics.MODEL_SAVED.set((await service.current()).edition.notes["saved"])

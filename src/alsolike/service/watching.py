@@ -2,6 +2,7 @@
 
 import logging
 import math
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -61,15 +62,22 @@ class LiveModel:
         self.folder, self._seen = folder, stamp(folder / storage.MANIFEST)
         self.edition, self.problem = Edition.live(folder)
         self._snapshot: Snapshot | None = None
-        self._retry = math.inf
+        self._retry, self._building = math.inf, threading.Lock()
         if self.problem:
             log.error("model refused", extra={"facts": {"cause": self.problem}})
 
     def snapshot(self, listing: Listing | None, mirror: Mirror) -> Snapshot:
         old, edition = self._snapshot, self.edition
-        current = old and old.edition is edition and old.listing is listing
+        current = old and old.edition is edition and (old.listing is listing or old.large)
         self._snapshot = new = old.at(mirror) if old and current else Snapshot.of(edition, listing, mirror)
         return new
+
+    def catch_up(self, listing: Listing | None, mirror: Mirror, secret: Secret) -> None:
+        """Make the snapshot that a large catalogue's requests did not wait for."""
+        with self._building:
+            if (old := self._snapshot) and (old.behind or old.listing is not listing):
+                warm(snapshot := Snapshot.of(self.edition, listing, mirror), secret)
+                self._snapshot = snapshot
 
     def refresh(self, listing: Listing | None, mirror: Mirror, secret: Secret) -> None:
         """Take up a new version if it passes. The old one serves until then."""

@@ -114,9 +114,8 @@ async def customers_matching(service: Service, text: str) -> list[str]:
     names = snapshot.recommender.customers.ids.names
 
     def partly() -> list[str]:
-        return names.filter(names.str.to_lowercase().str.contains(text.lower(), literal=True))[
-            :FOUND
-        ].to_list()
+        holding = names.str.to_lowercase().str.contains(text.lower(), literal=True)
+        return names.filter(holding).head(FOUND).to_list()
 
     whole = [text] if (await history(service, text)).events else []
     return list(dict.fromkeys(whole + _unerased(service, snapshot, await asyncio.to_thread(partly))))
