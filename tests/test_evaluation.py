@@ -8,6 +8,7 @@ from scipy import stats
 from shops import GEAR, SIMULATED, read, shop, simulated
 
 import alsolike
+from alsolike.data.shards import Shards
 from alsolike.data.sparse import Sparse
 from alsolike.evaluation import metrics, splits
 from alsolike.evaluation.exams import Examiner
@@ -38,11 +39,11 @@ def test_known_values():
 
 def test_measures_of_spread():
     offered = np.ones(4, bool)
-    assert metrics.coverage(rows("AB", "AC", width=4), offered) == 0.75
-    assert metrics.concentration(rows("AB", "CD", width=4), offered) == 0
-    assert metrics.concentration(rows("A", "A", width=4), offered) == 0.75
-    assert metrics.novelty(rows("AB"), rows("A", "A", "AB")) == pytest.approx(0.5)
-    assert metrics.diversity(rows("ABC", width=3), rows("X", "X", "Y")) == pytest.approx(2 / 3)
+    assert metrics.coverage(rows("AB", "AC", width=4).column_counts(), offered) == 0.75
+    assert metrics.concentration(rows("AB", "CD", width=4).column_counts(), offered) == 0
+    assert metrics.concentration(rows("A", "A", width=4).column_counts(), offered) == 0.75
+    assert metrics.novelty(np.array([1, 1]), np.array([3, 1]), 3) == pytest.approx(0.5)
+    assert metrics.diversity(rows("ABC", width=3), Shards([rows("X", "X", "Y")])) == pytest.approx(2 / 3)
 
 
 def test_the_interval_is_students():

@@ -6,6 +6,7 @@ from shops import GEAR, shop
 
 import alsolike
 from alsolike.data.query import Query
+from alsolike.data.shards import Shards
 from alsolike.data.sparse import Sparse
 from alsolike.kernels.executor import limit_threads
 from alsolike.models import item_knn, user_knn
@@ -137,7 +138,7 @@ def test_baselines_recover_additive_biases():
     truth = 3 + rng.uniform(-1, 1, (300, 1)) + rng.uniform(-1, 1, 300)
     row, column = (side.astype(np.int32) for side in np.nonzero(rng.random(truth.shape) < 0.5))
     ratings = Sparse.of(row, column, truth[row, column].astype(np.float32), truth.shape)
-    assert np.abs(Baseline.of(ratings).residuals(ratings).values).max() < 0.1
+    assert np.abs(Baseline.of(Shards([ratings])).residuals(ratings).values).max() < 0.1
 
 
 @pytest.mark.parametrize("max_pairs", [30_000, 60])

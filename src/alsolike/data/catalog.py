@@ -9,6 +9,7 @@ import polars as pl
 from alsolike.data.feedback import Kind
 from alsolike.data.fees import is_fee
 from alsolike.data.ids import Ids, by_category, categories
+from alsolike.data.shuffle import Tables, together
 from alsolike.kernels.jit import Bools, Ints
 
 LABELS = ("title", "category", "brand")  # what an events file may say about its items, beside the price
@@ -25,8 +26,10 @@ class Catalog:
     table: pl.DataFrame
 
     @classmethod
-    def of(cls, events: pl.DataFrame, items: pl.DataFrame | None, keep_fees: bool) -> "Catalog":
-        table = _described_by(events)
+    def of(cls, events: Tables, items: pl.DataFrame | None, keep_fees: bool) -> "Catalog":
+        described = together(events.map(_tallied), pl.col("item").cast(pl.String)).each(_described_by)
+        table = pl.concat(described)
+        opinions, table = table["opinions"].all() and len(table), table.drop("opinions")
         if items is None:
             table = table.with_columns(listed=True)
         else:
@@ -41,7 +44,7 @@ class Catalog:
             pl.coalesce("group", "item"), pl.col("listed").fill_null(False), pl.col("sold").fill_null(0)
         )
         fee = is_fee(table)
-        if len(events) and (events["event"] >= Kind.LIKE.value).all():  # opinions are not about postage
+        if opinions:  # which are not about postage
             fee = pl.col("fee").fill_null(False) if "fee" in table else pl.lit(False)
         return cls(table.with_columns(fee=pl.lit(False) if keep_fees else fee).sort("item"))
 
@@ -98,16 +101,29 @@ class Catalog:
         return found
 
 
-def _described_by(events: pl.DataFrame) -> pl.DataFrame:
-    """Each item's count of events, usual price and most common labels. Returns and write-offs rank last."""
+def _tallied(events: pl.DataFrame) -> pl.DataFrame:
+    """How many `lines` say the same of an item. Returns and write-offs are not `paid`."""
     sale = ~pl.col("event").is_in([Kind.CANCEL.value, Kind.RETURN.value])
     paid = sale & (pl.col("price").fill_null(1) > 0) if "price" in events else sale
-    price = [pl.when(paid).then("price").alias("price")] if "price" in events else []
-    usual = [pl.col("price").median()] if price else []
-    table = events.lazy().select("item", *price).group_by("item").agg(*usual, sold=pl.len()).collect()
-    for label in (name for name in LABELS if name in events):
-        lines = events.lazy().select("item", label, paid=paid).drop_nulls(label)
-        votes = lines.group_by("item", label).agg(pl.col("paid").sum(), all=pl.len()).collect()
+    said = [name for name in ("price", *LABELS) if name in events]
+    lines = events.lazy().group_by("item", "event", *said).agg(lines=pl.len().cast(pl.Int64))
+    return lines.with_columns(paid=paid).collect(engine="streaming")
+
+
+def _described_by(tally: pl.DataFrame) -> pl.DataFrame:
+    """Each item's count of events, median price and most common labels, with paid lines ranking first."""
+    lines, price = pl.col("lines"), pl.col("price")
+    opinions = (pl.col("event") >= Kind.LIKE.value).all()
+    table = tally.group_by("item").agg(sold=lines.sum().cast(pl.UInt32), opinions=opinions)
+    if "price" in tally:
+        prices = tally.filter("paid", price.is_not_null()).sort("item", "price")
+        prices = prices.with_columns(ahead=(2 * lines.cum_sum() - lines.sum()).over("item"))
+        low, high = (price.filter(pl.col("ahead") >= least).first() for least in (0, 1))
+        usual = prices.group_by("item").agg(price=(low + high) / 2)
+        table = table.join(usual, on="item", how="left").select("item", "price", "sold", "opinions")
+    for label in (name for name in LABELS if name in tally):
+        named = tally.drop_nulls(label).group_by("item", label)
+        votes = named.agg(paid=(lines * pl.col("paid")).sum(), all=lines.sum())
         ranked = votes.cast({label: pl.String}).sort("paid", "all", label, descending=[True, True, False])
         table = table.join(ranked.unique("item", keep="first").select("item", label), on="item", how="left")
     return table.cast({"item": pl.String})

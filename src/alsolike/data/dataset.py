@@ -1,18 +1,28 @@
 """Everything that was read, and the histories and catalogue that follow from it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import starmap
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from alsolike.data.catalog import Catalog
 from alsolike.data.features import Features
-from alsolike.data.feedback import Feedback, Kind
+from alsolike.data.feedback import Census, Feedback, Kind
 from alsolike.data.histories import Histories, Tastes
 from alsolike.data.ids import Ids
+from alsolike.data.shards import Shards, total
 from alsolike.data.sparse import Sparse
+from alsolike.kernels.executor import balanced_spans
+from alsolike.kernels.jit import Doubles, Floats, Ints
+
+R = TypeVar("R")
+
+BLOCK = 1 << 20  # events tallied at a time
+VISIT = ("session", "order")  # what stands for a guest
 
 
 @dataclass(frozen=True)
@@ -35,13 +45,31 @@ class Dataset:
     weights: Mapping[Kind, float] = field(default_factory=dict)  # where they differ from the usual
     keep_fees: bool = False
 
-    def where(self, keep: pl.Expr | pl.Series) -> "Dataset":
+    def where(self, keep: pl.Expr | pl.Series | Shards[pl.Series]) -> "Dataset":
         """As if the other events had never been exported: nothing derived from them carries over."""
-        return replace(self, events=self.events.filter(keep))
+        return replace(self, events=self.events.filter(*keep.values if isinstance(keep, Shards) else [keep]))
+
+    @property
+    def shards(self) -> Shards["Dataset"]:
+        """Itself, unless it lies on a cluster."""
+        return Shards([self])
+
+    @property
+    def tables(self) -> Shards[pl.DataFrame]:
+        """The events of each shard."""
+        return Shards([self.events])
+
+    @cached_property
+    def size(self) -> int:
+        return self.tables.sum(len)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return list(self.tables.each(lambda events: events.columns)[0])
 
     @cached_property
     def catalog(self) -> Catalog:
-        return Catalog.of(self.events, self.items, self.keep_fees)
+        return Catalog.of(self.tables, self.items, self.keep_fees)
 
     @cached_property
     def users(self) -> Ids:
@@ -51,28 +79,33 @@ class Dataset:
     @cached_property
     def histories(self) -> Histories:
         """A row for each known user, then one for each guest's visit or order."""
-        row, rows = self.users.numbers(self.events["user"]), len(self.users)
-        if (guest := np.flatnonzero(row < 0)).size:
-            keys = [name for name in ("session", "order") if name in self.events]
-            visit = self.events.select(pl.coalesce(keys).gather(guest)).to_series()
-            visits = Ids.of(visit)
-            row[guest] = rows + visits.numbers(visit)
-            rows += len(visits)
-        return Histories.of(self.events, row, self.catalog.numbers(self.events["item"]), rows)
+        return self.histories_in(self.catalog)
+
+    def histories_in(self, catalog: Catalog) -> Histories:
+        row, rows = rows_of(self.events, self.users)
+        return Histories.of(self.events, row, catalog.numbers(self.events["item"]), rows)
 
     @cached_property
     def feedback(self) -> Feedback:
-        return Feedback.of(self.histories.kind, self.histories.value, self.weights)
+        return Feedback.among(self._logs.each(lambda log: Census.of(log.kind, log.value)), self.weights)
 
     @cached_property
     def tastes(self) -> Tastes:
         return self.histories.settled(self.feedback, len(self.catalog))
 
     @cached_property
+    def rated(self) -> bool:
+        """Whether any rating stands."""
+        return self.shards.sum(lambda shard: len(shard.tastes.ratings.values)) > 0
+
+    @cached_property
     def period(self) -> tuple[float, float]:
         """The times of the first and last event in seconds, or NaN. The last is the model's `now`."""
-        times = self.histories.time
-        return float(np.fmin.reduce(times, initial=np.nan)), float(np.fmax.reduce(times, initial=np.nan))
+        return _ends(np.ravel(self._logs.each(lambda log: _ends(log.time))))
+
+    def tally(self, count: Callable[[Histories, Floats], R]) -> R:
+        """The sum of `count` over blocks of histories, each with what its events count for."""
+        return self.shards.sum(lambda shard: total(starmap(count, _blocks(shard))))
 
     @cached_property
     def features(self) -> Features:
@@ -94,3 +127,29 @@ class Dataset:
         rows = np.full(len(self.histories), -1, np.int32)
         rows[: len(self.users)] = profiled.numbers(self.users.names)
         return traits.take(rows)
+
+    @property
+    def _logs(self) -> Shards[Histories]:
+        return Shards([self.histories])
+
+
+def rows_of(events: pl.DataFrame, users: Ids) -> tuple[Ints, int]:
+    """Each event's row of `histories`, and how many rows there are."""
+    row, rows = users.numbers(events["user"]), len(users)
+    if (guest := np.flatnonzero(row < 0)).size:
+        keys = [name for name in VISIT if name in events]
+        visit = events.select(pl.coalesce(keys).gather(guest)).to_series()
+        visits = Ids.of(visit)
+        row[guest] = rows + visits.numbers(visit)
+        rows += len(visits)
+    return row, rows
+
+
+def _ends(times: Doubles) -> tuple[float, float]:
+    return float(np.fmin.reduce(times, initial=np.nan)), float(np.fmax.reduce(times, initial=np.nan))
+
+
+def _blocks(shard: Dataset) -> Iterator[tuple[Histories, Floats]]:
+    log, counted = shard.histories, shard.tastes.counted
+    for start, stop in balanced_spans(log.offsets, BLOCK):
+        yield log.span(start, stop), counted[log.offsets[start] : log.offsets[stop]]

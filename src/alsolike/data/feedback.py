@@ -1,15 +1,16 @@
 """What events mean: how much each kind counts, and where a rating turns into a like."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.kernels.jit import Bools, Bytes, Floats
+from alsolike.kernels.jit import Bools, Bytes, Floats, Longs
 from alsolike.kernels.settle import Kind, worth
 
-__all__ = ["WEIGHTS", "Feedback", "Kind"]
+__all__ = ["WEIGHTS", "Census", "Feedback", "Kind"]
 
 WEIGHTS = {
     Kind.VIEW: 0.2,
@@ -23,6 +24,20 @@ FEW = 3  # rows
 LIKED = 0.7  # share of the scale from which a rating is a success: 4 of 5, 8 of 10
 
 
+class Census(NamedTuple):
+    """Of some events: how many there are of each kind, and their lowest and highest rating."""
+
+    counts: Longs
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, kinds: Bytes, values: Floats) -> "Census":
+        counts = np.array([np.count_nonzero(kinds == np.uint8(kind)) for kind in Kind])
+        ratings = values[kinds == np.uint8(Kind.RATING)] if counts[Kind.RATING] else values[:0]
+        return cls(counts, float(ratings.min(initial=np.inf)), float(ratings.max(initial=-np.inf)))
+
+
 @dataclass(frozen=True)
 class Feedback:
     weights: Floats  # by kind; the strongest kind in the data counts 1
@@ -32,13 +47,18 @@ class Feedback:
 
     @classmethod
     def of(cls, kinds: Bytes, values: Floats, weights: Mapping[Kind, float]) -> "Feedback":
-        present = np.array([np.uint8(kind) in kinds for kind in Kind])
+        return cls.among([Census.of(kinds, values)], weights)
+
+    @classmethod
+    def among(cls, shards: Sequence[Census], weights: Mapping[Kind, float]) -> "Feedback":
+        counts = np.sum([shard.counts for shard in shards], axis=0)
+        present = counts > 0
         table = np.array([{**WEIGHTS, **weights}.get(kind, 0) for kind in Kind], np.float32)
-        ratings = values[kinds == Kind.RATING] if present[Kind.RATING] else np.array([1, 5])
-        low, high = min(float(ratings.min()), 1), float(ratings.max())
+        low = min(*(shard.low for shard in shards), 1.0)
+        high = max(shard.high for shard in shards) if present[Kind.RATING] else 5.0
         # Stars go to at least five, even if nobody gave five. Thumbs end at 1, and a rating that is 1 on
         # every one of more than a few rows only marks that something happened.
-        thumbs = high == 1 and (low < 1 or (len(ratings) == len(kinds) > FEW))
+        thumbs = high == 1 and (low < 1 or counts[Kind.RATING] == counts.sum() > FEW)
         low, high = (min(low, 0), 1) if thumbs else (low, max(high, 5))
         browsing = not present[[Kind.PURCHASE, Kind.RATING]].any()
         return cls(table / (table[present].max(initial=0) or 1), low, high, browsing)

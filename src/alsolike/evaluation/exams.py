@@ -5,19 +5,25 @@
 - visits: given the first steps of a later visit, what is the next new item?
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from operator import methodcaller
+from typing import Any, TypeVar
 
 import numpy as np
 
 from alsolike.data.feedback import Kind
 from alsolike.data.histories import Histories
 from alsolike.data.query import Query
+from alsolike.data.sharded import stacked
+from alsolike.data.shards import Shards, located, starts_of
 from alsolike.data.sparse import Sparse
-from alsolike.evaluation.splits import Split, timed
+from alsolike.evaluation.splits import Split, draws, timed
 from alsolike.kernels.jit import Bools, Ints, Longs
 from alsolike.kernels.rows import group
+
+E = TypeVar("E", "Exam", "Exams")
 
 QUESTIONS = ("customers", "carts", "visits")
 PAUSE = 30 * 60  # seconds of silence that end a visit
@@ -37,7 +43,12 @@ class Exam:
         return Exam(self.question, self.query.take(rows), self.answers.take(rows), self.later.take(rows))
 
     def sample(self, most: int) -> "Exam":
-        return self.take(np.sort(np.random.default_rng(0).permutation(len(self))[:most]).astype(np.int32))
+        return self.take(_some(len(self), most))
+
+    @property
+    def known(self) -> int:
+        """The rows that have a history."""
+        return int(np.count_nonzero(self.query.histories.lengths))
 
     def hits(self, lists: Sparse) -> Bools:
         """For each entry of `lists`, whether it is among its row's answers."""
@@ -48,17 +59,14 @@ class Exam:
 class Examiner:
     split: Split
     repeats: bool
+    first: int = 0  # for a shard, the events of the future in the shards before it
 
     def exam(self, question: str) -> Exam:
         exam: Exam = getattr(self, question)()
         return exam
 
     def main_exam(self) -> Exam:
-        """Customers, unless hardly any come back: then carts or visits are what a model can help with."""
-        exam = self.customers()
-        if np.count_nonzero(exam.query.histories.lengths) * 10 < max(len(exam), 1):
-            exam = next((other for other in (self.carts(), self.visits()) if len(other)), exam)
-        return exam
+        return _main(self.exam)
 
     def customers(self) -> Exam:
         """New users count too. Guests do not, since nobody can ask for their list in advance."""
@@ -67,28 +75,30 @@ class Examiner:
         return self._exam("customers", self.query(rows), self.future.take(rows))
 
     def carts(self, seed: int = 0) -> Exam:
-        """Every other cart is anonymous."""
+        """Half of the carts are anonymous."""
         log = self.future
-        bought = log.where((log.kind == Kind.PURCHASE) & (log.basket >= 0))
-        orders, owners = _regroup(bought, bought.basket)
-        random = np.random.default_rng(seed)
+        bought = (log.kind == Kind.PURCHASE) & (log.basket >= 0)
+        orders, owners, lines = _regroup(log.where(bought), log.basket[bought])
+        luck = draws(seed, self.first, len(bought), 3)[bought][lines]
+        size, named = (luck[orders.offsets[:-1], column] for column in (1, 2))
         # The cart is a random few of the order's lines; at least one stays hidden.
-        shuffled = np.lexsort((random.random(len(orders.item)), orders.rows))
+        shuffled = np.lexsort((luck[:, 0], orders.rows))
         place = np.empty_like(shuffled)
         place[shuffled] = np.arange(len(shuffled)) - orders.offsets[orders.rows]
-        shown = place < np.minimum(random.integers(1, 4, len(orders)), orders.lengths - 1)[orders.rows]
-        owners = np.where(np.arange(len(orders)) % 2 == seed % 2, owners, np.int32(-1))
+        shown = place < np.minimum(1 + np.floor(3 * size), orders.lengths - 1)[orders.rows]
+        owners = np.where(named < 0.5, owners, np.int32(-1))
         return self._live_exam("carts", owners, orders.where(shown), orders.where(~shown))
 
     def visits(self, seed: int = 0) -> Exam:
         log = self.future
         paused = np.diff(log.time, prepend=np.nan) > PAUSE
-        visits, owners = _regroup(log, np.cumsum(paused, dtype=np.int32))
+        visits, owners, _ = _regroup(log, np.cumsum(paused, dtype=np.int32))
         rows = visits.rows
         step = visits.step - visits.step[visits.offsets[rows]]
         # Stop just before a random step that brings a new item.
         _, first = np.unique(rows.astype(np.int64) * self.width + visits.item, return_index=True)
-        first = np.random.default_rng(seed).permutation(first[step[first] > 0])
+        first = first[step[first] > 0]
+        first = first[np.argsort(draws(seed, self.first, len(rows))[first, 0])]
         stop = np.zeros(len(visits), np.int32)
         stop[rows[first]] = step[first]
         return self._live_exam(
@@ -143,12 +153,70 @@ class Examiner:
         return Exam(question, query, answers, later).take(np.flatnonzero(answers.lengths).astype(np.int32))
 
 
-def _regroup(log: Histories, part: Ints) -> tuple[Histories, Ints]:
-    """A row for each distinct `part` of each row, and the row that it came from."""
+@dataclass(frozen=True)
+class Exams:
+    """One exam, in the shards of the data."""
+
+    question: str
+    examiners: Shards[Examiner]
+
+    @classmethod
+    def of(cls, split: Split, repeats: bool, question: str | None = None) -> "Exams":
+        past, future = split.past.shards, split.future.shards
+        firsts = past.beside(starts_of(split.future.tables.each(len))[:-1].tolist())
+        examiners = past.map(
+            lambda old, new, first: Examiner(Split(old, new, ""), repeats, first), future, firsts
+        )
+        return cls(question, examiners) if question else _main(lambda question: cls(question, examiners))
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    @cached_property
+    def shards(self) -> Shards[Exam]:
+        return self.examiners.map(methodcaller("exam", self.question))
+
+    @cached_property
+    def starts(self) -> Longs:
+        return starts_of(self.shards.each(len))
+
+    @property
+    def known(self) -> int:
+        return int(self.shards.sum(lambda exam: exam.known))
+
+    def sample(self, most: int) -> Exam:
+        """The rows that `Exam.sample` would take, brought together."""
+        parts = self.shards.each(Exam.take, self.shards.beside(located(_some(len(self), most), self.starts)))
+        queries = [part.query for part in parts]
+        query = replace(
+            queries[0],
+            histories=stacked(Shards([query.histories for query in queries])),
+            now=np.concatenate([query.now for query in queries]),
+            live=np.concatenate([query.live for query in queries]),
+            traits=Sparse.stack([query.traits for query in queries]),
+        )
+        answers = Sparse.stack([part.answers for part in parts])
+        return Exam(self.question, query, answers, stacked(Shards([part.later for part in parts])))
+
+
+def _main(ask: Callable[[str], E]) -> E:
+    """Customers, unless hardly any come back: then carts or visits are what a model can help with."""
+    exam = ask("customers")
+    if exam.known * 10 < max(len(exam), 1):
+        return next(filter(len, map(ask, ("carts", "visits"))), exam)
+    return exam
+
+
+def _some(rows: int, most: int) -> Ints:
+    return np.sort(np.random.default_rng(0).permutation(rows)[:most]).astype(np.int32)
+
+
+def _regroup(log: Histories, part: Ints) -> tuple[Histories, Ints, Longs]:
+    """A row for each distinct `part` of each row, the row that it came from, and each event's old place."""
     keys, new_row = np.unique(_keys(log.rows, part), return_inverse=True)
     offsets, order = group(new_row.astype(np.int32), len(keys))
     columns: list[Any] = [log.item, log.time, log.step, log.kind, log.basket, log.value]
-    return Histories(offsets, *(column[order] for column in columns)), (keys >> 32).astype(np.int32)
+    return Histories(offsets, *(column[order] for column in columns)), (keys >> 32).astype(np.int32), order
 
 
 def _keys(rows: Ints, columns: Ints) -> Longs:

@@ -1,16 +1,17 @@
 """A recommender's lists and ratings, held against the answers."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from alsolike.data.dataset import Dataset
 from alsolike.data.feedback import Kind
+from alsolike.data.shards import Shards, located
 from alsolike.data.sparse import Sparse
 from alsolike.evaluation import metrics
-from alsolike.evaluation.exams import Exam, Examiner
-from alsolike.kernels.jit import Bools, Doubles, Ints
+from alsolike.evaluation.exams import Exam, Examiner, Exams
+from alsolike.kernels.jit import Bools, Doubles, Ints, Longs
 from alsolike.recommender import Recommender
 from alsolike.recommender.verdict import Verdict
 
@@ -47,43 +48,107 @@ class Paper:
         return mean(self.accuracy["ndcg"]) or 0.0
 
     def against(self, baseline: "Paper", method: str) -> Verdict:
-        low, high = metrics.paired_interval(self.accuracy["ndcg"], baseline.accuracy["ndcg"])
-        return Verdict(
-            self.model, baseline.model, self.k, len(self.exam), self.ndcg, baseline.ndcg, low, high, method
-        )
+        ndcgs = self.accuracy["ndcg"], baseline.accuracy["ndcg"]
+        return _verdict(self.model, baseline.model, self.k, *ndcgs, method)
+
+
+@dataclass(frozen=True)
+class Papers:
+    """One model's paper, in the shards of the exam."""
+
+    model: str
+    exams: Exams
+    shards: Shards[Paper]
+    k: int
+
+    @classmethod
+    def of(cls, name: str, recommender: Recommender, exams: Exams, k: int) -> "Papers":
+        return cls(name, exams, exams.shards.map(lambda exam: Paper.of(name, recommender, exam, k)), k)
+
+    @cached_property
+    def ndcgs(self) -> Doubles:
+        return np.concatenate(self.shards.each(lambda paper: paper.accuracy["ndcg"]))
+
+    @property
+    def ndcg(self) -> float:
+        return mean(self.ndcgs) or 0.0
+
+    def against(self, baseline: "Papers", method: str) -> Verdict:
+        return _verdict(self.model, baseline.model, self.k, self.ndcgs, baseline.ndcgs, method)
 
     def summary(self, past: Dataset) -> dict[str, float | None]:
         """Every measure of the lists. `past` is what the model learnt from."""
-        ndcg, likes, offered = self.accuracy["ndcg"], past.tastes.likes, past.catalog.offered
-        cold = self.exam.query.histories.lengths == 0
-        new = new_items(past, self.exam.answers.width)
-        vectors = past.features.matrix if past.features.columns else likes.transposed()
-        sample = np.unique(np.linspace(0, len(ndcg) - 1, min(len(ndcg), SAMPLED_LISTS), dtype=np.int32))
-        wanted = np.count_nonzero(new[self.exam.answers.columns])
-        return {name: mean(values) for name, values in self.accuracy.items()} | {
-            "ndcg_known_users": mean(ndcg[~cold]),
-            "ndcg_new_users": mean(ndcg[cold]),
-            "recall_new_items": float(new[self.lists.columns[self.hits]].sum() / wanted) if wanted else None,
-            "coverage": metrics.coverage(self.lists, offered),
-            "novelty": metrics.novelty(self.lists, likes),
-            "concentration": metrics.concentration(self.lists, offered),
-            "diversity": metrics.diversity(self.lists.take(sample), vectors),
+        sums, shown = self.shards.sum(partial(_sums, new_items(past)))
+        likes = past.shards.sum(lambda shard: (shard.tastes.likes.column_counts(), len(shard.histories)))
+        means = {name: float(total / count) if count else None for name, (total, count) in sums.items()}
+        return means | {
+            "coverage": metrics.coverage(shown, past.catalog.offered),
+            "novelty": metrics.novelty(shown, *likes),
+            "concentration": metrics.concentration(shown, past.catalog.offered),
+            "diversity": metrics.diversity(self._some_lists(), _vectors(past)),
         }
 
+    def _some_lists(self) -> Sparse:
+        size = len(self.exams)
+        rows = np.unique(np.linspace(0, size - 1, min(size, SAMPLED_LISTS), dtype=np.int32))
+        chosen = self.shards.beside(located(rows, self.exams.starts))
+        return Sparse.stack(self.shards.each(lambda paper, own: paper.lists.take(own), chosen))
 
-def new_items(past: Dataset, width: int) -> Bools:
-    """By product, whether it had no event before the cut."""
-    return np.logical_not(np.bincount(past.histories.item, minlength=width))
+
+def new_items(past: Dataset) -> Bools:
+    """By product, whether it had no event before the cut. The last stands for products that it lacks."""
+    catalog = past.catalog
+    return np.logical_not(np.bincount(catalog.product_of, catalog.table["sold"].to_numpy(), len(catalog) + 1))
 
 
-def rating_errors(recommender: Recommender, examiner: Examiner) -> dict[str, float | None]:
+def exam_counts(exams: Exams, past: Dataset) -> dict[str, int]:
+    return exams.shards.sum(partial(_counts, new_items(past)))
+
+
+def rating_errors(recommender: Recommender, exams: Exams) -> dict[str, float | None]:
     """RMSE and MAE over every held-out rating, those of new users and items included."""
+    squared, absolute, count = exams.examiners.sum(partial(_errors, recommender))
+    return {"rmse": (squared / count) ** 0.5 if count else None, "mae": absolute / count if count else None}
+
+
+def _verdict(model: str, baseline: str, k: int, ours: Doubles, theirs: Doubles, method: str) -> Verdict:
+    low, high = metrics.paired_interval(ours, theirs)
+    return Verdict(model, baseline, k, len(ours), mean(ours) or 0.0, mean(theirs) or 0.0, low, high, method)
+
+
+def _sums(new: Bools, paper: Paper) -> tuple[dict[str, tuple[float, int]], Longs]:
+    """Each measure as a sum and a count, and how many lists show each product."""
+    ndcg, cold = paper.accuracy["ndcg"], paper.exam.query.histories.lengths == 0
+    measures = paper.accuracy | {"ndcg_known_users": ndcg[~cold], "ndcg_new_users": ndcg[cold]}
+    found = new[paper.lists.columns[paper.hits]].sum(), _counts(new, paper.exam)["answers_on_new_items"]
+    sums = {name: (values.sum(), len(values)) for name, values in measures.items()}
+    return sums | {"recall_new_items": found}, paper.lists.column_counts()
+
+
+def _counts(new: Bools, exam: Exam) -> dict[str, int]:
+    cold = exam.query.histories.lengths == 0
+    return {
+        "lists": len(exam),
+        "new_users": int(cold.sum()),
+        "answers": len(exam.answers.columns),
+        "answers_of_new_users": int(exam.answers.lengths[cold].sum()),
+        "answers_on_new_items": int(new.take(exam.answers.columns, mode="clip").sum()),
+    }
+
+
+def _vectors(past: Dataset) -> Shards[Sparse]:
+    """What items are compared by: their attributes, or else who likes them."""
+    if past.features.columns:
+        return Shards([past.features.matrix])
+    return past.shards.map(lambda shard: shard.tastes.likes.transposed())
+
+
+def _errors(recommender: Recommender, examiner: Examiner) -> tuple[float, float, int]:
     rated = examiner.future.where(examiner.future.kind == Kind.RATING)
     query = examiner.query(np.arange(len(rated), dtype=np.int32))
     item = np.where(rated.item < query.items, rated.item, np.int32(-1))
     errors = recommender.rate(query, rated.rows, item, rated.time)[0].astype(np.float64) - rated.value
-    squared = mean(errors**2)
-    return {"rmse": squared and squared**0.5, "mae": mean(np.abs(errors))}
+    return float((errors**2).sum()), float(np.abs(errors).sum()), len(errors)
 
 
 def mean(values: Doubles) -> float | None:

@@ -1,8 +1,12 @@
 """Measures of lists, as small functions of arrays."""
 
+from functools import partial
+
 import numpy as np
 
+from alsolike.data.shards import Shards
 from alsolike.data.sparse import Sparse
+from alsolike.kernels.executor import spans
 from alsolike.kernels.jit import Bools, Doubles, Longs
 
 
@@ -21,34 +25,38 @@ def accuracy(lists: Sparse, hits: Bools, relevant: Longs, k: int) -> dict[str, D
     }
 
 
-def coverage(lists: Sparse, offered: Bools) -> float:
-    """The share of the products on sale that some list shows."""
-    return float(np.count_nonzero(lists.column_counts()) / max(offered.sum(), 1))
+def coverage(shown: Longs, offered: Bools) -> float:
+    """The share of the products on sale that some list shows. `shown` counts each product's lists."""
+    return float(np.count_nonzero(shown) / max(offered.sum(), 1))
 
 
-def concentration(lists: Sparse, offered: Bools) -> float:
+def concentration(shown: Longs, offered: Bools) -> float:
     """The Gini coefficient of exposure: 0 if all products are shown equally, near 1 if only a few are."""
-    shown = np.sort(lists.column_counts()[offered])
+    shown = np.sort(shown[offered])
     size = len(shown)
     return float((2 * np.arange(1, size + 1) - size - 1) @ shown / max(size * shown.sum(), 1))
 
 
-def novelty(lists: Sparse, likes: Sparse) -> float:
+def novelty(shown: Longs, likes: Longs, users: int) -> float:
     """The mean of −log₂(the share of users who like an item), in bits."""
-    share = (likes.column_counts() + 1) / (len(likes) + 1)
-    return float(-np.log2(share[lists.columns]).sum() / max(len(lists.columns), 1))
+    return float(-np.log2((likes + 1) / (users + 1)) @ shown / max(shown.sum(), 1))
 
 
-def diversity(lists: Sparse, vectors: Sparse) -> float:
-    """One less the mean cosine between two items of one list. `vectors` has a row per product."""
-    matrix = vectors.to_scipy()
-    lengths = np.sqrt(matrix.multiply(matrix).sum(axis=1))
+def diversity(lists: Sparse, vectors: Shards[Sparse]) -> float:
+    """One less the mean cosine between two items of one list. A shard has part of each item's vector."""
+    lengths = np.sqrt(vectors.sum(lambda part: part.with_values(part.values**2).row_sums()))
     picks = lists.with_values(
         np.divide(1, lengths, where=lengths > 0, out=np.zeros_like(lengths))[lists.columns]
     )
-    sums = picks.to_scipy() @ matrix  # ‖Σ v‖² = Σ ‖v‖² + the sum over ordered pairs
-    together = sums.multiply(sums).sum() - np.count_nonzero(picks.values)
+    together = vectors.sum(partial(_squares, picks)) - np.count_nonzero(picks.values)
     return float(1 - together / max((lists.lengths * (lists.lengths - 1)).sum(), 1))
+
+
+def _squares(picks: Sparse, vectors: Sparse) -> float:
+    """Over the lists, ‖Σ v‖²: which is Σ ‖v‖² + the sum over ordered pairs."""
+    matrix = vectors.to_scipy()
+    sums = ((picks.span(*span).to_scipy() @ matrix).data for span in spans(len(picks), 16))
+    return sum(float(np.square(part, dtype=np.float64).sum()) for part in sums)
 
 
 def paired_interval(ours: Doubles, theirs: Doubles) -> tuple[float, float]:

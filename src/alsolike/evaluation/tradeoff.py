@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from alsolike.data.dataset import Dataset
 from alsolike.data.feedback import Kind
 from alsolike.evaluation import metrics
 from alsolike.evaluation.exams import Exam
@@ -14,7 +15,7 @@ from alsolike.ranking.objectives import GOALS, Event
 from alsolike.ranking.rules import Objective
 from alsolike.recommender import Recommender
 
-LISTS = 5_000  # the most that are made for each objective
+LISTS = 5_000  # a sample of this many is enough for each objective
 BINS = 10
 SMALLEST_BIN = 200  # items
 
@@ -23,11 +24,7 @@ def trade_off(recommender: Recommender, split: Split, exam: Exam, k: int) -> pl.
     """A row for relevance, and one for each objective that the data supports, if it supports any."""
     if not (supported := _supported(recommender)) or not len(exam):
         return None
-    exam, shelf, offered = (
-        exam.sample(LISTS),
-        recommender.shelf({"in_stock": False}),
-        split.past.catalog.offered,
-    )
+    shelf, offered = recommender.shelf({"in_stock": False}), split.past.catalog.offered
     paid, watched = _later_means(split)
     paid = np.where(np.isnan(paid), shelf.prices, paid)
     rows = []
@@ -49,8 +46,8 @@ def trade_off(recommender: Recommender, split: Split, exam: Exam, k: int) -> pl.
             }
             | {
                 "price": mean(prices[~np.isnan(prices)]),
-                "coverage": metrics.coverage(lists, offered),
-                "concentration": metrics.concentration(lists, offered),
+                "coverage": metrics.coverage(lists.column_counts(), offered),
+                "concentration": metrics.concentration(lists.column_counts(), offered),
             }
         )
     return pl.DataFrame(rows).cast({pl.Null: pl.Float64})
@@ -60,7 +57,6 @@ def reliability(recommender: Recommender, exam: Exam, k: int) -> pl.DataFrame | 
     """Listed items in equal bins of predicted probability: of a purchase, or else of the next best event."""
     for objective in sorted(_supported(recommender), key=lambda name: GOALS[name][0]):
         if recommender.objectives.calibrators[event := GOALS[objective][0]] and len(exam):
-            exam = exam.sample(LISTS)
             ranked = recommender.rank(exam.query, k, in_stock=False, objective=objective)
             predicted, happened = ranked.extras["probability"], outcomes(exam, ranked.items)[event] > 0
             order = np.argsort(predicted, kind="stable")[: np.count_nonzero(~np.isnan(predicted))]
@@ -76,13 +72,20 @@ def _supported(recommender: Recommender) -> list[Objective]:
 
 def _later_means(split: Split) -> tuple[Doubles, Doubles]:
     """By product, the price paid for a unit and the `value` of an event in the held-out period, or NaN."""
-    events, catalog = split.future.events, split.past.catalog
+    money, units, value, clicks = split.future.tables.sum(_later_sums, split.past.shards)
+    with np.errstate(invalid="ignore"):
+        return money / units, value / clicks
+
+
+def _later_sums(events: pl.DataFrame, past: Dataset) -> tuple[Doubles, ...]:
     absent = [pl.lit(None, pl.Float64).alias(c) for c in ("price", "quantity", "value") if c not in events]
-    events = events.with_columns(*absent, product=catalog.numbers(events["item"]))
     price, kind = pl.col("price"), pl.col("event")
     units = pl.col("quantity").fill_null(1) * (price.is_not_null() & (kind == Kind.PURCHASE.value))
-    value = pl.col("value").filter(~kind.is_in(NO_CLICK)).fill_null(0)
-    means = events.group_by("product").agg(paid=(price * units).sum() / units.sum(), watched=value.mean())
-    products = pl.DataFrame({"product": np.arange(len(catalog), dtype=np.int32)})
-    means = products.join(means, on="product", how="left", maintain_order="left")
-    return means["paid"].to_numpy(), means["watched"].to_numpy()
+    clicked = ~kind.is_in(NO_CLICK)
+    amounts = events.with_columns(absent).select(
+        money=price * units, units=units, value=pl.col("value") * clicked, clicks=clicked.cast(pl.Float64)
+    )
+    product, width = past.catalog.numbers(events["item"]) + 1, len(past.catalog) + 1
+    return tuple(
+        np.bincount(product, amount.fill_null(0), width)[1:].astype(np.float64) for amount in amounts
+    )

@@ -9,13 +9,17 @@ this user's. Ratings are predicted by a `Vote` of the k nearest items that the u
 """
 
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from alsolike.data.dataset import Dataset
 from alsolike.data.query import Query
+from alsolike.data.runs import Span, by_runs
+from alsolike.data.shards import Shards, starts_of
 from alsolike.data.sparse import Sparse
-from alsolike.kernels.jit import Doubles, Floats, Ints
+from alsolike.kernels.jit import Doubles, Floats, Ints, Longs
 from alsolike.kernels.neighbours import admit, deal, matches
 from alsolike.kernels.rows import group
 from alsolike.models.protocol import Allowed
@@ -63,35 +67,61 @@ class RatingItemKnn(ItemKnn):
 
 
 def fit(data: Dataset, params: Params) -> ItemKnn:
-    weights, ratings = _like_weights(data.tastes.likes, params), data.tastes.ratings
-    if not len(ratings.values):
+    weights = _like_weights(data.shards.map(lambda shard: shard.tastes.likes), params)
+    if not data.rated:
         return ItemKnn(weights)
+    ratings = data.shards.map(lambda shard: shard.tastes.ratings)
     vote = Vote.of(ratings, params, params.k or 25)
-    by_user = vote.centre.residuals(ratings).where(ratings.places < params.max_ratings)
-    sims = top_cosines(by_user.transposed(), by_user, vote.depth + 1, vote.shrink)
-    return RatingItemKnn(weights, vote, sims.where((sims.values > 0) & (sims.columns != sims.rows)))
+    by_user = ratings.map(lambda rows: vote.centre.residuals(rows).head(params.max_ratings))
+    return RatingItemKnn(weights, vote, by_runs(by_user, partial(_rated_alike, vote)))
 
 
-def _like_weights(likes: Sparse, params: Params) -> ItemWeights:
-    by_item, norms = _witnesses(likes, params.max_pairs)
-    k = params.k or 100
-    return ItemWeights(
-        top_products(by_item, likes, k, diagonal=False, norms=(norms, norms), shrink=params.shrink)
-    )
+def _rated_alike(vote: Vote, span: Span, by_user: Sparse) -> Sparse:
+    sims = top_cosines(by_user.transposed().span(*span), by_user, vote.depth + 1, vote.shrink)
+    return sims.where((sims.values > 0) & (sims.columns != span[0] + sims.rows))
 
 
-def _witnesses(likes: Sparse, max_pairs: int) -> tuple[Sparse, Doubles]:
-    """By item, w · x for the users through whom it is compared, and its norm.
+def _like_weights(likes: Shards[Sparse], params: Params) -> ItemWeights:
+    lengths = np.concatenate(likes.each(lambda rows: rows.lengths[rows.lengths > 1].astype(np.int32)))
+    admitted = partial(_admitted, float(np.median(lengths)) if len(lengths) else 2, params.max_pairs)
+    whole = likes.sum(lambda rows: admitted(rows).squares) if len(likes) > 1 else None
+
+    def nearest(span: Span, rows: Sparse) -> Sparse:
+        by_item, norms = _witnesses(rows, span, admitted(rows), whole)
+        scale = norms[span[0] : span[1]], norms
+        k, shrink = params.k or 100, params.shrink
+        return top_products(by_item, rows, k, diagonal=False, norms=scale, shrink=shrink, first=span[0])
+
+    return ItemWeights(by_runs(likes, nearest, params.max_pairs))
+
+
+class _Admission(NamedTuple):
+    order: Ints  # the rows, shortest first
+    weights: Floats  # by row
+    counts: Longs  # by item, as `admit` gives them
+    squares: Doubles
+
+
+def _admitted(usual: float, max_pairs: int, likes: Sparse) -> _Admission:
+    lengths = np.maximum(likes.lengths, 2).astype(np.int32)  # a lone item weighs as much as one of a pair
+    weights = (usual / lengths).astype(np.float32)
+    order = group(lengths, int(lengths.max(initial=0)) + 1)[1].astype(np.int32)
+    return _Admission(order, weights, *admit(likes.arrays, order, weights, likes.width, max_pairs))
+
+
+def _witnesses(
+    likes: Sparse, span: Span, admitted: _Admission, whole: Doubles | None
+) -> tuple[Sparse, Doubles]:
+    """For a run of items, w · x for the users through whom each is compared; and every item's norm.
 
     Long histories cost the most and count the least, so a popular item is compared through its shortest ones,
-    scaled up to stand for the rest.
+    scaled up to stand for the rest. `whole` has the squares of all rows, if `likes` are only some.
     """
-    lengths = np.maximum(likes.lengths, 2).astype(np.int32)  # a lone item weighs as much as one of a pair
-    several = lengths[likes.lengths > 1]
-    weights = ((np.median(several) if len(several) else 2) / lengths).astype(np.float32)
-    order = group(lengths, int(lengths.max(initial=0)) + 1)[1].astype(np.int32)
-    counts, (taken, left_out, alone) = admit(likes.arrays, order, weights, likes.width, max_pairs)
+    order, weights, counts, (taken, left_out, alone) = admitted
+    if whole is not None:
+        left_out, alone = whole[0] + whole[1] - taken, whole[2]
+    counts[: span[0]] = counts[span[1] :] = 0
     scales, size = (1 + left_out / np.where(taken > 0, taken, 1)).astype(np.float32), counts.sum()
-    by_item = np.append(0, counts.cumsum()), np.empty(size, np.int32), np.empty(size, np.float32)
+    by_item = starts_of(counts), np.empty(size, np.int32), np.empty(size, np.float32)
     deal(likes.arrays, order, weights, scales, by_item)
-    return Sparse(*by_item, len(likes)), np.sqrt(taken + left_out + alone)
+    return Sparse(*by_item, len(likes)).span(*span), np.sqrt(taken + left_out + alone)

@@ -1,13 +1,14 @@
 """Bestsellers: score(i) = Σ worth · 2^(−age / half_life), over the events on i."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated
 
 import msgspec
 import numpy as np
 
 from alsolike.data.dataset import Dataset
+from alsolike.data.histories import Histories
 from alsolike.data.query import Query
 from alsolike.data.sparse import Sparse
 from alsolike.kernels.jit import Doubles, Floats, Ints
@@ -55,20 +56,26 @@ def fit(data: Dataset, params: Params) -> Chart:
 def usual_half_life(data: Dataset) -> float:
     """In seconds: as short as it can be while it spans enough events, but no shorter than two days."""
     first, last = data.period
-    times = data.histories.time
-    if not last > first or len(times) <= ENOUGH / 4:
+    if not last > first or data.size <= ENOUGH / 4:
         return np.inf
-    shortest, enough = min((last - first) / 20, 2 * DAY), min(ENOUGH, len(times))
-    if np.count_nonzero(times > last - shortest) >= enough:
+    shortest, enough = min((last - first) / 20, 2 * DAY), min(ENOUGH, data.size)
+    if data.tally(lambda log, _: np.count_nonzero(log.time > last - shortest)) >= enough:
         return shortest
-    return float(last - np.partition(np.fmax(times, first), -enough)[-enough])
+    latest = data.tally(lambda log, _: [_latest(np.fmax(log.time, first), enough)])
+    return float(last - _latest(np.concatenate(latest), enough).min())
 
 
 def faded_sales(data: Dataset, half_life: float) -> Doubles:
     """By item, with the half-life in seconds. An event with no time is as old as the oldest."""
-    log, worth = data.histories, data.tastes.counted
-    first, last = data.period
+    return data.tally(partial(_faded, len(data.catalog), *data.period, half_life))
+
+
+def _faded(items: int, first: float, last: float, half_life: float, log: Histories, worth: Floats) -> Doubles:
     if half_life < np.inf and last > first:
         halvings = (np.fmax(log.time, first) - last).astype(np.float32) / np.float32(half_life)
         worth = worth * np.exp2(np.maximum(halvings, -60))  # old sales still outrank none
-    return tally(log.offsets, log.item, worth, len(data.catalog))
+    return tally(log.offsets, log.item, worth, items)
+
+
+def _latest(times: Doubles, count: int) -> Doubles:
+    return np.partition(times, -count)[-count:].copy() if len(times) > count else times

@@ -32,23 +32,28 @@ class TopRated(Chart):
 
 
 def fit(data: Dataset, params: Params) -> TopRated:
-    ratings = data.tastes.ratings
-    if not len(ratings.values):
+    if not data.rated:
         raise InputError("top-rated needs ratings, and the events have none. Try --model popular.")
-    prior = float(ratings.values.mean(dtype=np.float64)) if params.prior is None else params.prior
-    counts, sums = ratings.column_counts().astype(np.float64), ratings.column_sums()
-    m = _estimate_m(ratings.values, counts[counts > 0], sums[counts > 0]) if params.m is None else params.m
+    counts, sums, squares = data.shards.sum(_moments)
+    prior = float(sums.sum() / counts.sum()) if params.prior is None else params.prior
+    m = _estimate_m(counts[counts > 0], sums[counts > 0], squares) if params.m is None else params.m
     scores = np.divide(sums + m * prior, counts + m, out=np.full(len(sums), prior), where=counts > 0)
     return TopRated(scores.astype(np.float32), m, prior)
 
 
-def _estimate_m(ratings: Floats, counts: Doubles, sums: Doubles) -> float:
+def _moments(shard: Dataset) -> tuple[Doubles, Doubles, float]:
+    ratings = shard.tastes.ratings
+    squares = np.einsum("i,i", ratings.values, ratings.values, dtype=np.float64)
+    return ratings.column_counts().astype(np.float64), ratings.column_sums(), squares
+
+
+def _estimate_m(counts: Doubles, sums: Doubles, squares: float) -> float:
     """The variance within items over the variance between them, by one-way analysis of variance."""
     total, groups = counts.sum(), len(counts)
     if groups < 2 or total == groups:
         return M_RANGE[1]
     explained = (sums**2 / counts).sum()
-    within = (np.square(ratings, dtype=np.float64).sum() - explained) / (total - groups)
+    within = (squares - explained) / (total - groups)
     spread = explained - sums.sum() ** 2 / total - (groups - 1) * within
     between = spread / (total - (counts**2).sum() / total)
     return float(np.clip(within / between, *M_RANGE)) if between > 0 else M_RANGE[1]

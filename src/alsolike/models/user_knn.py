@@ -14,6 +14,7 @@ import numpy as np
 
 from alsolike.data.dataset import Dataset
 from alsolike.data.query import Query
+from alsolike.data.shards import Shards
 from alsolike.data.sparse import Sparse
 from alsolike.kernels.jit import Doubles, Floats, Ints, Longs
 from alsolike.kernels.neighbours import matches
@@ -94,7 +95,7 @@ def fit(data: Dataset, params: Params) -> UserKnn:
     lists = ItemWeights(likes), likes.transposed(), params.k or 100, params.shrink
     if not len(ratings.values):
         return UserKnn(*lists)
-    vote, newest = Vote.of(ratings, params, params.k or 50), ratings.places < params.max_ratings
+    vote, newest = Vote.of(Shards([ratings]), params, params.k or 50), ratings.places < params.max_ratings
     centred, residuals = (
         less.residuals(ratings).where(newest).transposed() for less in (vote.centre, vote.baseline)
     )

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from alsolike.data.query import Query
+from alsolike.data.shards import Shards
 from alsolike.data.sparse import Sparse
 from alsolike.kernels.executor import balanced_spans, run
 from alsolike.kernels.jit import Doubles, Floats
@@ -39,12 +40,13 @@ class Baseline:
     penalty: float | None
 
     @classmethod
-    def of(cls, ratings: Sparse) -> "Baseline":
+    def of(cls, ratings: Shards[Sparse]) -> "Baseline":
         """Alternates between the users' biases and the items'."""
-        mean, counts = ratings.values.mean(dtype=np.float64), ratings.column_counts()
-        baseline = cls(np.full(ratings.width, mean, np.float32), BIAS_PENALTY)
+        counts, sums = ratings.sum(lambda rows: (rows.column_counts(), rows.column_sums()))
+        mean = sums.sum() / counts.sum()
+        baseline = cls(np.full(len(counts), mean, np.float32), BIAS_PENALTY)
         for _ in range(3):
-            sums = baseline.residuals(ratings).column_sums() + counts * (baseline.by_item - mean)
+            sums = ratings.sum(baseline._misses) + counts * (baseline.by_item - mean)
             baseline = cls((mean + sums / (counts + BIAS_PENALTY)).astype(np.float32), BIAS_PENALTY)
         return baseline
 
@@ -57,6 +59,9 @@ class Baseline:
 
     def residuals(self, ratings: Sparse) -> Sparse:
         return ratings.with_values(ratings.values - self.at(ratings, ratings))
+
+    def _misses(self, ratings: Sparse) -> Doubles:
+        return self.residuals(ratings).column_sums()
 
 
 @dataclass(frozen=True)
@@ -74,8 +79,8 @@ class Vote:
     depth: int
 
     @classmethod
-    def of(cls, ratings: Sparse, params: VoteParams, k: int) -> "Vote":
-        zero = Baseline(np.zeros(ratings.width, np.float32), None)
+    def of(cls, ratings: Shards[Sparse], params: VoteParams, k: int) -> "Vote":
+        zero = Baseline(np.zeros(ratings.values[0].width, np.float32), None)
         if params.baselines:
             centre = baseline = Baseline.of(ratings)
         else:

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import blake2b
 
 import numpy as np
 
 from alsolike.data.dataset import Dataset
+from alsolike.data.histories import Histories
 from alsolike.data.sparse import Sparse
-from alsolike.kernels.jit import Bools, Doubles
+from alsolike.kernels.jit import Bools, Doubles, Floats, Longs
 from alsolike.models.popular import DAY
 from alsolike.models.protocol import Allowed
 from alsolike.ranking.lists import EXPLORE, PINNED, Offer, Ranked, fill
@@ -33,15 +34,12 @@ class Exposure:
 
     @classmethod
     def of(cls, data: Dataset) -> "Exposure":
-        log, items, (first, last) = data.histories, len(data.catalog), data.period
+        items, (first, last) = len(data.catalog), data.period
         events = np.bincount(data.catalog.product_of, data.catalog.table["sold"].to_numpy(), items)
         new = young = events == 0
         if last > first:
             month = min(30 * DAY, (last - first) / 10)
-            new, young = (
-                np.bincount(log.item[log.time < last - age], minlength=items) == 0
-                for age in (month, 3 * month)
-            )
+            new, young = (data.tally(partial(_before, last - age, items)) == 0 for age in (month, 3 * month))
         return cls(events.astype(np.float64), new, young, np.zeros(items))
 
     def widened(self, items: int) -> "Exposure":
@@ -75,6 +73,10 @@ class Exposure:
         promise = np.minimum((1 + self.events) / (1 + self.shown / SHOWINGS), 1)
         appeal: Doubles = promise**3 * np.where(self.young, 1, OLD)
         return appeal
+
+
+def _before(moment: float, items: int, log: Histories, _: Floats) -> Longs:
+    return np.bincount(log.item[log.time < moment], minlength=items)
 
 
 def explored(

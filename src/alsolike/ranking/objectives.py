@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
-from itertools import count
+from functools import cached_property, partial
+from itertools import count, starmap
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ from alsolike.data.histories import Histories, Tastes
 from alsolike.data.query import Query
 from alsolike.data.sparse import Sparse
 from alsolike.errors import InputError
-from alsolike.kernels.jit import Doubles, Floats, Ints
+from alsolike.kernels.jit import Bools, Doubles, Floats, Ints, Longs
 from alsolike.kernels.promote import promote
 from alsolike.progress import notice
 from alsolike.ranking.calibrator import Calibrator
@@ -23,6 +23,8 @@ from alsolike.ranking.lists import Ranked
 from alsolike.ranking.rules import Objective
 from alsolike.ranking.shaping import POOL, relevance
 from alsolike.ranking.shelf import Shelf
+
+Sums = tuple[Doubles, Longs]  # by product and one more: the sum of some values, and their number
 
 CLUES = 14
 BULK = 0.5  # the power of the usual quantity in a purchase's value: between ignoring it and trusting it
@@ -62,11 +64,10 @@ class Average:
     means: Doubles  # the last is that of all
 
     @classmethod
-    def of(cls, item: Ints, values: Floats | Doubles, items: int) -> "Average | None":
-        if not len(item):
+    def of(cls, sums: Doubles, counts: Longs) -> "Average | None":
+        if not counts.any():
             return None
-        sums, counts = np.bincount(item, values, items + 1), np.bincount(item, minlength=items + 1)
-        return cls((sums + PRIOR * sums.sum() / len(item)) / (counts + PRIOR))
+        return cls((sums + PRIOR * sums.sum() / counts.sum()) / (counts + PRIOR))
 
     def __call__(self, items: Ints) -> Doubles:
         return self.means.take(items, mode="clip")
@@ -85,20 +86,17 @@ class Objectives:
 
     @classmethod
     def of(cls, data: Dataset) -> "Objectives":
-        log, events, items = data.histories, data.events, len(data.catalog)
-        viewed, bought, rated = (log.kind == np.uint8(k) for k in (Kind.VIEW, Kind.PURCHASE, Kind.RATING))
-        kinds = ("views",) * bool(viewed.any()) + ("purchases",) * bool(bought.any())
-        conversion = units = watched = None
-        if len(kinds) == 2:
-            conversion = Average.of(log.item[viewed | bought], bought[viewed | bought] * 1.0, items)
-        if "quantity" in events:
-            kept = _kept(log, data.tastes)
-            units = Average.of(kept.item, np.log(kept.value), items)
-        if "value" in events:
-            valued = events.select("item", "value").filter(pl.col("value") >= 0).sort("value")
-            watched = Average.of(data.catalog.numbers(valued["item"]), valued["value"].to_numpy(), items)
-        five_stars = Average.of(log.item[rated], (log.value[rated] >= data.feedback.top_from) * 1.0, items)
-        return cls(kinds, conversion, five_stars, units, watched)
+        sums = data.tally(partial(_event_sums, len(data.catalog), data.feedback.top_from))
+        (bought, met), (conversion, five_stars, units) = sums[0], starmap(Average.of, sums)
+        kinds = ("views",) * bool(met.sum() > bought.sum()) + ("purchases",) * bool(bought.any())
+        watched = Average.of(*data.shards.sum(_value_sums)) if "value" in data.columns else None
+        return cls(
+            kinds,
+            conversion if len(kinds) == 2 else None,
+            five_stars,
+            units if "quantity" in data.columns else None,
+            watched,
+        )
 
     def supported(self, catalog: Catalog) -> list[Objective]:
         return [objective for objective in GOALS if not self._lacking(objective, catalog)]
@@ -187,6 +185,27 @@ class Objectives:
     @cached_property
     def _guesses(self) -> "count[int]":
         return count()
+
+
+def _sums(item: Ints, values: Floats | Doubles | Bools, items: int) -> Sums:
+    return np.bincount(item, values, items + 1).astype(np.float64), np.bincount(item, minlength=items + 1)
+
+
+def _event_sums(items: int, top_from: float, log: Histories, counted: Floats) -> tuple[Sums, Sums, Sums]:
+    """For the conversion, the five stars and the units."""
+    viewed, bought, rated = (log.kind == np.uint8(k) for k in (Kind.VIEW, Kind.PURCHASE, Kind.RATING))
+    met, kept = viewed | bought, bought & (counted > 0)
+    return (
+        _sums(log.item[met], bought[met], items),
+        _sums(log.item[rated], log.value[rated] >= top_from, items),
+        _sums(log.item[kept], np.log(log.value[kept]), items),
+    )
+
+
+def _value_sums(shard: Dataset) -> Sums:
+    """In order of value, so that the order of the rows changes no digit."""
+    valued = shard.events.select("item", "value").filter(pl.col("value") >= 0).sort("value")
+    return _sums(shard.catalog.numbers(valued["item"]), valued["value"].to_numpy(), len(shard.catalog))
 
 
 def _kept(log: Histories, tastes: Tastes) -> Histories:

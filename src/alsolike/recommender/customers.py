@@ -3,9 +3,9 @@
 import hmac
 import os
 import secrets
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -14,9 +14,11 @@ from alsolike.data.catalog import Catalog
 from alsolike.data.dataset import Dataset
 from alsolike.data.histories import Histories
 from alsolike.data.ids import Ids
+from alsolike.data.sharded import stacked
+from alsolike.data.shards import Shards, located, starts_of
 from alsolike.data.sparse import Sparse
 from alsolike.errors import InputError
-from alsolike.kernels.jit import Ints
+from alsolike.kernels.jit import Ints, Longs
 from alsolike.reading import canonical_id
 
 SECRET = "ALSOLIKE_SECRET"
@@ -34,20 +36,25 @@ class Customers:
 
     @classmethod
     def of(cls, data: Dataset) -> "Customers":
-        profiled, traits = data.profiled
-        names = (Ids.of(data.users.names, profiled.names) if len(profiled) else data.users).names
-        if names.str.contains("@", literal=True).any():
-            key = os.environ.get(SECRET) or secrets.token_hex(32)
-            hashed = pl.Series([keyed_hash(key, name) if "@" in name else name for name in names])
-            names, ids = names.gather(hashed.arg_sort()), Ids(hashed.sort())
-            kept = "" if os.environ.get(SECRET) else key, keyed_hash(key, "")
-        elif len(names) == len(data.users) == len(data.histories):  # nothing to add, drop or reorder
-            return cls(data.users, data.histories, data.traits, "", "")
-        else:
-            ids, kept = Ids(names), ("", "")
-        return cls(
-            ids, data.histories.take(data.users.numbers(names)), traits.take(profiled.numbers(names)), *kept
+        hashed = any(data.shards.each(lambda shard: _names(shard).str.contains("@", literal=True).any()))
+        key = (os.environ.get(SECRET) or secrets.token_hex(32)) if hashed else ""
+        shards = data.shards.map(partial(_own, key))
+        if hashed and len(shards) > 1:
+            shards = _sorted(shards)
+        whole = shards.values[0] if len(shards) == 1 else _joined(shards)
+        return replace(
+            whole, key="" if os.environ.get(SECRET) else key, key_check=key and keyed_hash(key, "")
         )
+
+    @classmethod
+    def nobody(cls) -> "Customers":
+        none = np.empty(0, np.int32)
+        histories = Histories.basket_of(none, np.nan).take(none)
+        return cls(Ids(pl.Series("id", [], pl.String)), histories, Sparse.empty(0, 0), "", "")
+
+    def take(self, rows: Ints) -> "Customers":
+        ids = Ids(self.ids.names.gather(rows))
+        return replace(self, ids=ids, histories=self.histories.take(rows), traits=self.traits.take(rows))
 
     def rows(self, users: pl.Series) -> Ints:
         """Each user's row, or -1."""
@@ -107,6 +114,48 @@ class Customers:
                 f"This model's e-mail addresses were hashed with {SECRET}. Set it to the same value."
             )
         return key
+
+
+def _names(shard: Dataset) -> pl.Series:
+    profiled = shard.profiled[0]
+    return (Ids.of(shard.users.names, profiled.names) if len(profiled) else shard.users).names
+
+
+def _own(key: str, shard: Dataset) -> Customers:
+    """A shard's users and those who have only a profile, in the order of their stored ids."""
+    (profiled, traits), names, ids = shard.profiled, _names(shard), shard.users
+    if key:
+        stored = pl.Series(
+            [keyed_hash(key, name) if "@" in name else name for name in names], dtype=pl.String
+        )
+        names, ids = names.gather(stored.arg_sort()), Ids(stored.sort())
+    elif len(names) > len(ids):
+        ids = Ids(names)
+    if ids is shard.users:  # its rows are the first, so nothing need be copied
+        histories = shard.histories.span(0, len(ids))
+    else:
+        histories = shard.histories.take(shard.users.numbers(names))
+    return Customers(ids, histories, traits.take(profiled.numbers(names)), "", "")
+
+
+def _sorted(shards: Shards[Customers]) -> Shards[Customers]:
+    """Hashing has mixed up the order of the ids across shards."""
+    names = shards.each(lambda own: own.ids.names)
+    runs = np.array_split(pl.concat(names).arg_sort().to_numpy(), len(shards))
+    return shards.beside(runs).map(partial(_taken, shards.values, starts_of(list(map(len, names)))))
+
+
+def _taken(shards: Sequence[Customers], starts: Longs, rows: Longs) -> Customers:
+    parts = [shard.take(own) for shard, own in zip(shards, located(np.sort(rows), starts), strict=True)]
+    found = _joined(Shards(parts))
+    return found.take(found.ids.names.arg_sort().cast(pl.Int32).to_numpy(writable=True))
+
+
+def _joined(shards: Shards[Customers]) -> Customers:
+    """On a cluster the workers write the histories, and only ids and attributes come here."""
+    parts = shards.each(lambda own: (own.ids.names, own.traits))
+    names, traits = pl.concat([names for names, _ in parts]), Sparse.stack([traits for _, traits in parts])
+    return Customers(Ids(names), stacked(shards.map(lambda own: own.histories)), traits, "", "")
 
 
 def id_text(value: object) -> str:

@@ -1,5 +1,7 @@
 """Putting a fitted model together with all else that a recommender needs."""
 
+from dataclasses import replace
+
 import msgspec
 import numpy as np
 
@@ -16,8 +18,9 @@ from alsolike.recommender.customers import Customers
 
 
 def assemble(name: str, model: Model, data: Dataset, rules: Rules) -> Recommender:
+    """It knows no customers yet: a recommender that is only tested needs none."""
     bestsellers = popular.fit(data, popular.Params())
-    averages = top_rated.fit(data, top_rated.Params()) if len(data.tastes.ratings.values) else None
+    averages = top_rated.fit(data, top_rated.Params()) if data.rated else None
     return Recommender(
         name=name,
         model=model,
@@ -25,7 +28,7 @@ def assemble(name: str, model: Model, data: Dataset, rules: Rules) -> Recommende
         averages=averages,
         catalog=data.catalog,
         features=data.features,
-        customers=Customers.of(data),
+        customers=Customers.nobody(),
         feedback=data.feedback,
         exposure=Exposure.of(data),
         objectives=Objectives.of(data),
@@ -34,12 +37,14 @@ def assemble(name: str, model: Model, data: Dataset, rules: Rules) -> Recommende
     )
 
 
+def baselines(past: Dataset, rules: Rules) -> dict[str, Recommender]:
+    """All-time and recent bestsellers. Choosing between them on the exam itself favours the baseline."""
+    recent = assemble("popular", popular.fit(past, popular.Params()), past, rules)
+    recent = replace(recent, rules=msgspec.structs.replace(rules, objective="relevance"))
+    all_time = replace(recent, model=popular.fit(past, popular.Params(np.inf)))
+    return {"all-time bestsellers": all_time, "recent bestsellers": recent}
+
+
 def best_baseline(past: Dataset, rules: Rules, exam: Exam, k: int) -> Paper:
-    """The better of all-time and recent bestsellers. Choosing on the exam itself favours the baseline."""
-    rules = msgspec.structs.replace(rules, objective="relevance")
-    half_lives = {"all-time bestsellers": np.inf, "recent bestsellers": None}
-    charts = {name: popular.fit(past, popular.Params(days)) for name, days in half_lives.items()}
-    papers = (
-        Paper.of(name, assemble("popular", chart, past, rules), exam, k) for name, chart in charts.items()
-    )
+    papers = (Paper.of(name, baseline, exam, k) for name, baseline in baselines(past, rules).items())
     return max(papers, key=lambda paper: paper.ndcg)

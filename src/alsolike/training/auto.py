@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from alsolike.data.dataset import Dataset
-from alsolike.data.ids import Ids
+from alsolike.data.dataset import Dataset, rows_of
 from alsolike.errors import InputError
 from alsolike.evaluation import splits
 from alsolike.evaluation.exams import Exam, Examiner
@@ -98,13 +97,8 @@ def _rehearsed(
 
 def _some_users(data: Dataset, share: float) -> Dataset:
     """All the events of an even share of the users, and of the guests' visits."""
-    number = data.users.numbers(data.events["user"])
-    if (guest := np.flatnonzero(number < 0)).size:
-        keys = [name for name in ("session", "order") if name in data.events]
-        visit = data.events.select(pl.coalesce(keys).gather(guest)).to_series()
-        number[guest] = Ids.of(visit).numbers(visit)
-    chosen = np.random.default_rng(0).random(number.max() + 1) < share
-    return data.where(pl.Series(chosen[number]))
+    row, rows = rows_of(data.events, data.users)
+    return data.where(pl.Series((np.random.default_rng(0).random(rows) < share)[row]))
 
 
 def rehearse(data: Dataset, rules: Rules) -> Rehearsal | None:

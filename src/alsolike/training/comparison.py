@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from alsolike.data.dataset import Dataset
+from alsolike.data.sharded import Sharded
 from alsolike.errors import InputError, checked
 from alsolike.evaluation import splits
-from alsolike.evaluation.exams import QUESTIONS, Examiner
-from alsolike.evaluation.marking import Paper, new_items, rating_errors
-from alsolike.evaluation.tradeoff import reliability, trade_off
+from alsolike.evaluation.exams import QUESTIONS, Exams
+from alsolike.evaluation.marking import Paper, Papers, exam_counts, rating_errors
+from alsolike.evaluation.tradeoff import LISTS, reliability, trade_off
 from alsolike.kernels.executor import limit_threads
 from alsolike.models.protocol import Rater
 from alsolike.ranking.rules import Rules
 from alsolike.recommender.verdict import Verdict
-from alsolike.training.assembly import best_baseline
+from alsolike.training.assembly import baselines
 from alsolike.training.fitting import fit
 
 
@@ -67,38 +67,31 @@ def evaluate(
     chosen = checked(Rules, rules)
     with limit_threads(threads):
         parts = splits.split(data, _moment(split, "--split"), _moment(until, "--until"))
-        past, examiner = parts.past, Examiner(parts, bool(chosen.repeats))
-        exam = examiner.exam(question) if question else examiner.main_exam()
-        if question and not len(exam):
+        past, exams = parts.past, Exams.of(parts, bool(chosen.repeats), question)
+        if question and not len(exams):
             raise InputError(f"The held-out events have no {question} to test on. Leave out --question.")
-        method = f"Lists for {exam.question}; {parts.method}"
+        method = f"Lists for {exams.question}; {parts.method}"
         if "stock" in past.catalog.table:
             method += "; today's stock is ignored"
-        baseline = best_baseline(past, chosen, exam, k)
+        sellers = (Papers.of(name, one, exams, k) for name, one in baselines(past, chosen).items())
+        baseline = max(sellers, key=lambda paper: paper.ndcg)
         rows, verdicts, papers, first = [], [], [], None
         for name in dict.fromkeys([models] if isinstance(models, str) else models):
             recommender = fit(past, name, params or {}, chosen, calibrate=first is None)
             first = first or recommender
-            papers.append(paper := Paper.of(name, recommender, exam, k))
+            papers.append(paper := Papers.of(name, recommender, exams, k))
             verdicts.append(verdict := paper.against(baseline, method))
             gap = {"difference": paper.ndcg - baseline.ndcg, "low": verdict.low, "high": verdict.high}
             rates = recommender.averages and isinstance(recommender.model, Rater)
-            errors = rating_errors(recommender, examiner) if rates else {}
+            errors = rating_errors(recommender, exams) if rates else {}
             rows.append({"model": name} | paper.summary(past) | gap | errors | {"verdict": str(verdict)})
         rows.append({"model": baseline.model} | baseline.summary(past))
-        goals = (trade_off(first, parts, exam, k), reliability(first, exam, k)) if first else (None, None)
-    cold = exam.query.histories.lengths == 0
-    counts = {
-        "lists": len(exam),
-        "new_users": int(cold.sum()),
-        "answers": len(exam.answers.columns),
-        "answers_of_new_users": int(exam.answers.lengths[cold].sum()),
-        "answers_on_new_items": int(
-            np.count_nonzero(new_items(past, exam.answers.width)[exam.answers.columns])
-        ),
-    }
+        sample = exams.sample(LISTS)
+        goals = (trade_off(first, parts, sample, k), reliability(first, sample, k)) if first else (None, None)
+    counts = exam_counts(exams, past)
     table = pl.DataFrame(rows).cast({pl.Null: pl.Float64}).with_columns(**counts)
-    return Evaluation(table, tuple(verdicts), method, counts, past, (*papers, baseline), *goals)
+    whole = () if isinstance(past, Sharded) else tuple(one.shards.values[0] for one in (*papers, baseline))
+    return Evaluation(table, tuple(verdicts), method, counts, past, whole, *goals)
 
 
 def _moment(given: str | date | None, option: str) -> datetime | None:

@@ -11,14 +11,15 @@ import msgspec
 from alsolike.data.dataset import Dataset
 from alsolike.errors import InputError, checked
 from alsolike.evaluation import splits
-from alsolike.evaluation.exams import Examiner
+from alsolike.evaluation.exams import Exams
 from alsolike.kernels.executor import limit_threads
 from alsolike.ranking.objectives import Objectives
 from alsolike.ranking.rules import Rules
 from alsolike.recommender import Recommender
+from alsolike.recommender.customers import Customers
 from alsolike.training import auto
 from alsolike.training.assembly import assemble
-from alsolike.training.calibration import calibrated
+from alsolike.training.calibration import LISTS, calibrated
 
 MODELS = ("auto", "popular", "top-rated", "item-knn", "user-knn", "mf", "als", "ease", "content", "linear")
 
@@ -33,7 +34,8 @@ def train(
 ) -> Recommender:
     """Fit `model` on all of `data`. Other keywords, such as `repeats`, become its default `Rules`."""
     with limit_threads(threads):
-        return fit(data, model, params or {}, checked(Rules, rules))
+        recommender = fit(data, model, params or {}, checked(Rules, rules))
+        return replace(recommender, customers=Customers.of(data))
 
 
 def fit(
@@ -52,7 +54,7 @@ def fit(
     if calibrate and model != "auto" and recommender.objectives.supported(data.catalog):
         with suppress(InputError):  # too few events to hold any out: the lists will say so
             split = splits.split(data)
-            exam = Examiner(split, bool(rules.repeats)).main_exam()
+            exam = Exams.of(split, bool(rules.repeats)).sample(LISTS)
             recommender = calibrated(recommender, _fit(split.past, model, params, plain), exam)
     return replace(recommender, rules=rules)
 
