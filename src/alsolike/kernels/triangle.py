@@ -12,24 +12,14 @@ from numba.extending import get_cython_function_address
 from numpy.typing import NDArray
 
 from alsolike.kernels import bordering
-from alsolike.kernels.executor import run, spans
-from alsolike.kernels.jit import Doubles, Floats, Ints, Longs, Rows, fast_kernel, u
+from alsolike.kernels.executor import run
+from alsolike.kernels.jit import Floats, Ints, Longs, Rows, fast_kernel, u
 from alsolike.kernels.vectors import fetch
 from alsolike.progress import track
 
 ROWS = 256
 AHEAD = 6  # users who are fetched from memory before they are needed
 Shorts = NDArray[np.int16]
-
-
-def gram(by_item: Rows, by_user: Rows, penalty: float | Doubles) -> list[Floats]:
-    """The panels of XᵀX + penalty·I, from X both ways. `by_user` must have ascending columns."""
-    panels = [np.zeros((stop - start, stop), np.float32) for start, stop in spans(len(by_item[0]) - 1, ROWS)]
-    add_gram(panels, by_item, by_user)
-    penalties = np.full(len(by_item[0]) - 1, penalty, np.float32)
-    for panel in panels:
-        panel[:, -len(panel) :] += np.diag(penalties[: panel.shape[1]][-len(panel) :])
-    return panels
 
 
 def add_gram(panels: list[Floats], by_item: Rows, by_user: Rows) -> None:

@@ -13,6 +13,7 @@ import psutil
 
 from alsolike.data.dataset import Dataset
 from alsolike.data.query import Query
+from alsolike.data.shards import Shards, even_spans
 from alsolike.data.sparse import Sparse, within
 from alsolike.errors import InputError
 from alsolike.kernels import triangle
@@ -21,6 +22,8 @@ from alsolike.kernels.jit import Doubles, Floats, Ints
 from alsolike.models.factors import best_of
 from alsolike.models.protocol import Allowed, Settings
 from alsolike.progress import notice
+
+CELLS = 50  # of XᵀX, which take the memory of one event in a shard
 
 
 class Params(Settings, frozen=True):
@@ -88,26 +91,47 @@ class Ease:
 
 
 def fit(data: Dataset, params: Params) -> Ease:
-    likes = data.tastes.likes
-    counts = likes.column_counts()
+    counts = data.shards.sum(lambda shard: shard.tastes.likes.column_counts())
     wanted = int(np.count_nonzero(counts))
     size = min(wanted, params.max_items, int(np.sqrt(_free_memory() / 2 / 2)))
     if size < wanted:
         cause = "max_items" if size == params.max_items else "free memory"
         notice(f"ease covers the {size:,} most popular of {wanted:,} items (capped by {cause}).")
     kept = np.sort(np.argsort(-counts, kind="stable")[: max(size, 1)]).astype(np.int32)
-    place = np.full(likes.width, -1, np.int32)
+    place = np.full(len(counts), -1, np.int32)
     place[kept] = np.arange(len(kept))
-    penalty = params.regularization or 4 * max(len(likes.values) / max(wanted, 1), 1)
-    return Ease(kept, place, solve(_among(likes, place, len(kept)).transposed(), penalty))
+    penalty = params.regularization or 4 * max(int(counts.sum()) / max(wanted, 1), 1)
+    by_item = data.shards.map(lambda shard: _among(shard.tastes.likes, place, len(kept)).transposed())
+    return Ease(kept, place, _weights(_gram(by_item, len(kept)), penalty))
 
 
 def solve(by_item: Sparse, penalty: float | Doubles) -> Weights:
     """From Xᵀ, in half the memory of one square float32 matrix. The penalty may differ by item."""
-    panels = triangle.gram(by_item.arrays, by_item.transposed().arrays, penalty)
+    return _weights(_gram(Shards([by_item]), len(by_item)), penalty)
+
+
+def _gram(by_item: Shards[Sparse], size: int) -> list[Floats]:
+    """The panels of XᵀX. A task adds up one band of them, over all shards."""
+    by_user, shapes = by_item.map(Sparse.transposed), spans(size, triangle.ROWS)
+    shards = by_item.values, by_user.values
+
+    def band(part: tuple[int, int]) -> list[Floats]:
+        panels = [np.zeros((stop - start, stop), np.float32) for start, stop in shapes[part[0] : part[1]]]
+        for items, users in zip(*shards, strict=True):
+            triangle.add_gram(panels, items.arrays, users.arrays)
+        return panels
+
+    bands = even_spans(np.array(shapes)[:, 1], by_item.needed(size**2 / CELLS))
+    return [panel for panels in by_item.beside(bands).each(band) for panel in panels]
+
+
+def _weights(panels: list[Floats], penalty: float | Doubles) -> Weights:
+    penalties = np.full(panels[-1].shape[1], penalty, np.float32)
+    for panel in panels:
+        panel[:, -len(panel) :] += np.diag(penalties[: panel.shape[1]][-len(panel) :])
     try:
         with serial_blas():
-            triangle.invert(panels)
+            triangle.invert(panels, float(np.min(penalty)))
     except np.linalg.LinAlgError:
         raise InputError("ease cannot be solved with so little regularization. Raise it.") from None
     return Weights(*triangle.correlations(panels))
