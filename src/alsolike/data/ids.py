@@ -1,5 +1,6 @@
 """Text ids to dense numbers, and back."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from alsolike.kernels.ordering import Codes, look_up, number_hashes, present
 
 NULL = 2**32 - 1  # a code that no category has
 BLOCK = 1 << 16  # rows hashed or compared at a time
+MANY = 100_000  # names, from which they are searched, since a dictionary of them would be slow to build
 ROOM = 1 << 12  # distinct values that the first hash table holds
 
 
@@ -35,7 +37,10 @@ class Ids:
 
     def number(self, name: str) -> int:
         """The number of one name, or -1."""
-        return self._numbers.get(name, -1)
+        if len(self) < MANY or not self._sorted:
+            return self._numbers.get(name, -1)
+        place = bisect_left(self.names, name, hi=len(self) - 1)
+        return place if self.names[place] == name else -1
 
     def numbers(self, column: pl.Series) -> Ints:
         """The number of each name; -1 for null and for unknown names."""
@@ -44,9 +49,18 @@ class Ids:
         if column.dtype == pl.Categorical:
             distinct = categories(column)
             return by_category(column, distinct, self.numbers(distinct.cast(pl.String)))
+        if len(self) >= max(MANY, 8 * len(column)) and self._sorted:
+            asked = column.cast(pl.String)
+            place = self.names.search_sorted(asked).clip(0, len(self) - 1).cast(pl.Int32)
+            return np.where((self.names.gather(place) == asked).fill_null(False), place, np.int32(-1))
         known = self.names.to_frame("id").with_row_index("number")
         found = column.cast(pl.String).to_frame("id").join(known, on="id", how="left", maintain_order="left")
         return found["number"].cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
+
+    @cached_property
+    def _sorted(self) -> bool:
+        """They are, unless products were added after training."""
+        return bool((self.names[:-1] < self.names[1:]).all())
 
     @cached_property
     def _numbers(self) -> dict[str, int]:

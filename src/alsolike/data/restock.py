@@ -10,16 +10,8 @@ from alsolike.data.catalog import Catalog
 from alsolike.data.fees import is_fee
 from alsolike.data.ids import Ids
 
-STATE = {
-    "item",
-    "group",
-    "stock",
-    "price",
-    "cost",
-    "published",
-    "fee",
-    "alias",
-}  # says nothing of what an item is
+# Columns that say nothing of what an item is.
+STATE = {"item", "group", "stock", "price", "cost", "published", "fee", "alias"}
 PROSE = {"title", "description", "category", "brand", "tags"}
 
 
@@ -57,12 +49,34 @@ def restock(catalog: Catalog, items: pl.DataFrame, whole: bool) -> Restocked:
     Otherwise a blank changes nothing, and a row that describes an item lists it. A product's id stands for
     all of its variants. A known variant stays in its product.
     """
-    old = catalog.table
+    old, named = catalog.table, items["item"].implode()
+    touched = old if whole else old.filter(pl.col("item").is_in(named) | pl.col("group").is_in(named))
+    return _replaced(catalog, _merged(touched, items, whole), {*items.columns, "listed"} - {"item", "group"})
+
+
+def _replaced(catalog: Catalog, rows: pl.DataFrame, changed: set[str]) -> Restocked:
+    """With these rows replaced or added. The rest is left alone, since every stock update comes this way."""
+    old, place = catalog.table, catalog.variants.numbers(rows["item"])
+    known, source, order = place >= 0, len(old) + np.arange(len(rows)), np.arange(len(old))
+    order[place[known]] = source[known]
+    both, products = pl.concat([old, rows], how="diagonal_relaxed"), catalog.products
+    if known.all():
+        table = old.with_columns(both.select(name for name in both.columns if name in changed)[order])
+        restocked = Restocked(table, products)
+        vars(restocked).update(variants=catalog.variants, product_of=catalog.product_of)
+        return restocked
+    arrivals = rows.filter(~known)
+    order = np.insert(order, old["item"].search_sorted(arrivals["item"]).to_list(), source[~known])
+    groups = Ids.of(arrivals["group"]).names
+    added = groups.filter(products.numbers(groups) < 0)
+    return Restocked(both[order], Ids(pl.concat([products.names, added])))
+
+
+def _merged(old: pl.DataFrame, items: pl.DataFrame, whole: bool) -> pl.DataFrame:
+    """The rows of `old`, and of any new items, as they are now."""
     spread = old.select("group", variant="item").filter(~pl.col("group").is_in(old["item"].implode()))
     items = items.join(spread, left_on="item", right_on="group", how="left", maintain_order="left")
-    items = items.sort(
-        pl.col("variant").is_null(), maintain_order=True
-    )  # a variant's own row has the last word
+    items = items.sort(pl.col("variant").is_null(), maintain_order=True)  # a variant's own row wins
     items = items.with_columns(item=pl.coalesce("variant", "item")).drop("variant")
     items = items.group_by("item").agg(pl.all().drop_nulls().last())
     described = pl.any_horizontal(
@@ -85,13 +99,9 @@ def restock(catalog: Catalog, items: pl.DataFrame, whole: bool) -> Restocked:
 
     shared = [name for name in items.columns if name in old and name != "item"]
     table = table.with_columns(map(merged, shared)).drop(f"{name} now" for name in shared)
-    table = table.with_columns(
+    return table.with_columns(
         pl.coalesce("group", "item"),
-        pl.coalesce("fee", is_fee(table)),
+        is_fee(table),
         pl.col("listed").fill_null(False),
         pl.col("sold").fill_null(0),
     ).sort("item")
-    groups = Ids.of(table["group"]).names
-    return Restocked(
-        table, Ids(pl.concat([catalog.products.names, groups.filter(catalog.products.numbers(groups) < 0)]))
-    )

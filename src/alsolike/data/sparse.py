@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from alsolike.kernels import rows as kernels
 from alsolike.kernels.executor import balanced_spans, spans
@@ -101,7 +102,7 @@ class Sparse:
 
     def column_sums(self) -> Doubles:
         sums = (np.bincount(self.columns[a:b], self.values[a:b], self.width) for a, b in self._runs)
-        return sum(sums, np.zeros(self.width))
+        return np.asarray(sum(sums), np.float64)
 
     def column_counts(self) -> Longs:
         counts = (np.bincount(self.columns[a:b], minlength=self.width) for a, b in self._runs)
@@ -119,7 +120,7 @@ class Sparse:
     def with_values(self, values: Floats | Doubles) -> "Sparse":
         return Sparse(self.offsets, self.columns, values.astype(np.float32, copy=False), self.width)
 
-    def divided(self, by_row: Longs | Doubles) -> "Sparse":
+    def divided(self, by_row: NDArray[np.number[Any]]) -> "Sparse":
         return self.with_values(self.values / by_row.astype(np.float32).repeat(self.lengths))
 
     def head(self, counts: int | Longs) -> "Sparse":

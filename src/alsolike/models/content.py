@@ -6,6 +6,8 @@ It needs no events on i, so it finds new items.
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from alsolike.data.dataset import Dataset
 from alsolike.data.query import Query
 from alsolike.data.sparse import Sparse
@@ -41,6 +43,13 @@ class Content:
 
     def fits(self, items: int) -> bool:
         return self.vectors.fits(items, self.vectors.width)
+
+    def cosines(self, item: int, others: Ints) -> Floats:
+        """From their own terms, since a common term's entry in the index is as long as the catalogue."""
+        own, theirs = self.vectors.span(item, item + 1), self.vectors.take(others)
+        weights = np.empty(own.width, np.float32)
+        weights[theirs.columns], weights[own.columns] = 0, own.values
+        return theirs.with_values(theirs.values * weights[theirs.columns]).row_sums().astype(np.float32)
 
     def _profiles(self, query: Query) -> Sparse:
         return top_products(query.tastes.likes, self.vectors, PROFILE_TERMS)

@@ -69,7 +69,7 @@ def fill(offers: Mapping[int, Offer], allowed: Allowed, n: int, rows: Ints | Non
         short = np.flatnonzero(ranked.items.lengths < n).astype(np.int32)
         so_far = ranked.items.take(short)
         more = offer(short if rows is None else rows[short], allowed.take(short).without(so_far), n)
-        more = _below(so_far, more.where(more.places < (n - so_far.lengths)[more.rows]))
+        more = _below(so_far, more.head(n - so_far.lengths))
         ranked = ranked.beside(Ranked.of(more, label), short)
     return ranked
 

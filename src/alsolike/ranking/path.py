@@ -12,7 +12,7 @@ import numpy as np
 from alsolike.data.query import Query
 from alsolike.data.sparse import Sparse
 from alsolike.kernels.executor import run, spans
-from alsolike.kernels.jit import Bools, Floats, Ints, Longs
+from alsolike.kernels.jit import Bools, Doubles, Floats, Ints, Longs
 from alsolike.models.content import Content
 from alsolike.models.popular import Chart
 from alsolike.models.protocol import Allowed, Model
@@ -105,8 +105,10 @@ class QueryPath:
             pool = self.objectives.reorder(pool, query, shelf, popularity, (page - 1) * n)
         if not rules.composed:
             return pool.head(n)
-        lean = shelf.boost * (popularity + popularity.mean() / 10 + 1e-9) ** -rules.damping
-        unbarred = Sparse.empty(1, len(lean))
+        unbarred, floor = Sparse.empty(1, len(popularity)), rules.damping and popularity.mean() / 10
+
+        def lean(items: Ints) -> Doubles:
+            return shelf.boost[items] * (popularity[items] + floor + 1e-9) ** -rules.damping
 
         def compose(row: int) -> Ranked:
             def fetch(items: Bools, k: int) -> Ranked:
@@ -131,10 +133,9 @@ class QueryPath:
 
     def _likeness(self, item: int, others: Ints) -> Floats:
         """By content where there is any, and otherwise by rank among the model's own similar items."""
-        one, width = np.array([item], np.int32), len(self.bestsellers.scores)
         if self.content:
-            asked = Sparse(np.array([0, len(others)]), others, np.zeros(len(others), np.float32), width)
-            return np.minimum(self.content.index.at(self.content.vectors.take(one), asked), 1)
+            return np.minimum(self.content.cosines(item, others), 1)
+        one, width = np.array([item], np.int32), len(self.bestsellers.scores)
         near = self.model.similar(one, Allowed(np.ones(width, bool), Sparse.singles(one, width)), POOL // 2)
         likeness = np.zeros(width, np.float32)
         likeness[near.columns] = 0.9 * relevance(near.places / 4)

@@ -21,6 +21,7 @@ from alsolike.ranking.rules import Rules
 from alsolike.ranking.shelf import Shelf
 
 SUSPECTS = 200  # the newest likes that are tried
+COPIED = 500_000  # events: each suspect takes a copy of the history, so a very long one has fewer
 SPREAD = 21  # items that show the level of a row of scores
 SHARE = 0.4  # of an even split of the score among them, which a cause must carry
 DEEPEST = 1_000  # how far down `why_not` looks
@@ -111,7 +112,7 @@ def why_not(path: QueryPath, query: Query, shelf: Shelf, name: str, n: int, salt
 
 def _causes(model: Model, query: Query, items: Ints) -> Ints:
     """For each of `items`, the liked item without which it would fall the most; -1 if none holds it up."""
-    suspects = query.tastes.likes.columns[:SUSPECTS]
+    suspects = query.tastes.likes.columns[: np.clip(COPIED // (len(query.histories.item) + 1), 10, SUSPECTS)]
     if not len(suspects):
         return np.full(len(items), -1, np.int32)
     copies = query.take(np.zeros(len(suspects) + 1, np.int32))  # the last one stays whole

@@ -34,7 +34,7 @@ class Composer:
     free: Bools  # what may still be added; narrowed as the list grows
     fetch: Callable[[Bools, int], Ranked]  # the row's most relevant among some items
     likeness: Callable[[int, Ints], Floats]  # of one item to others, from 0 to 1
-    lean: Doubles  # by product, from boosts and damping
+    lean: Callable[[Ints], Doubles]  # of some items, from boosts and damping
     picks: list[Pick] = field(default_factory=list)
 
     def compose(self, pool: Ranked, n: int, pins: bool) -> Ranked:
@@ -80,7 +80,7 @@ class Composer:
         With diversity d, that maximises (1 − d) · log pull + 2d · log(1 − likeness to the nearest pick).
         """
         variety = self.shelf.rules.diversity
-        pull = np.log(relevance(np.arange(len(items))) * self.lean[items])
+        pull = np.log(relevance(np.arange(len(items))) * self.lean(items))
         if not variety:
             yield from (
                 place for place in np.argsort(-pull, kind="stable").tolist() if self.free[items[place]]

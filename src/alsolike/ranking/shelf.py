@@ -49,14 +49,12 @@ class Shelf:
     @cached_property
     def variant(self) -> Ints:
         """By product, the variant to show: a pinned one, or the best seller that passes. -1 if none does."""
-        table = self.catalog.table
         passing = np.flatnonzero(np.logical_and.reduce(list(self.hurdles.values())))
-        appeal = table["sold"].to_numpy() + table["item"].is_in(list(self.rules.pins)).to_numpy() * 2.0**40
-        ranked = passing[np.argsort(-appeal[passing], kind="stable")]
-        products, first = np.unique(self.catalog.product_of[ranked], return_index=True)
-        variant = np.full(len(self.catalog), -1, np.int32)
-        variant[products] = ranked[first]
-        return variant
+        appeal = self.catalog.table["sold"].to_numpy().astype(np.int64)
+        appeal[[v for v in map(self.catalog.variants.number, self.rules.pins) if v >= 0]] += 2**30
+        best = np.zeros(len(self.catalog), np.int64)  # the appeal, above the row's number inverted
+        np.maximum.at(best, self.catalog.product_of[passing], (appeal[passing] + 1 << 32) - 1 - passing)
+        return ~best.astype(np.int32)
 
     @cached_property
     def items(self) -> Bools:

@@ -1,13 +1,15 @@
 """Ranked lists as tables, under the shop's own ids."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any
 
 import polars as pl
 
 from alsolike.data.catalog import Catalog
+from alsolike.kernels.jit import Ints
 from alsolike.ranking.lists import SOURCES, Ranked
 from alsolike.ranking.shelf import Shelf
 
@@ -28,10 +30,7 @@ class Tables:
             source = pl.Series("source", self._sources).gather(ranked.source)
         else:  # one list: for so few rows, Python's own lists are quicker than a gather
             columns = [pl.Series("user", users * len(variants), pl.String)] if users else []
-            chosen = variants.tolist()
-            labels = [
-                pl.Series(name, [cells[v] for v in chosen], pl.String) for name, cells in self._cells.items()
-            ]
+            labels = [pl.Series(name, cells, pl.String) for name, cells in self._cells(variants).items()]
             source = pl.Series("source", [self._sources[s] for s in ranked.source.tolist()], pl.String)
         rank = pl.Series("rank", items.places + (1 + (shelf.rules.page - 1) * n))
         columns += [rank, labels[0], pl.Series("score", items.values), source, *labels[1:]]
@@ -42,9 +41,9 @@ class Tables:
 
     def records(self, ranked: Ranked, shelf: Shelf, n: int) -> list[list[dict[str, Any]]]:
         """The same without Polars, for requests: each row's entries as dictionaries."""
-        items, variants = ranked.items, shelf.variant[ranked.items.columns].tolist()
+        items, variants = ranked.items, shelf.variant[ranked.items.columns]
         columns = {"rank": (items.places + (1 + (shelf.rules.page - 1) * n)).tolist()}
-        columns |= {name: [cells[v] for v in variants] for name, cells in self._cells.items()}
+        columns |= self._cells(variants)
         columns |= {
             "score": items.values.tolist(),
             "source": [self._sources[s] for s in ranked.source.tolist()],
@@ -65,5 +64,10 @@ class Tables:
         return table.select("item", *product, *["title"] * (table["title"].null_count() < len(table)))
 
     @cached_property
-    def _cells(self) -> dict[str, list[str | None]]:
-        return self._labels.to_dict(as_series=False)
+    def _row(self) -> tuple[list[str], Callable[[int], tuple[Any, ...]]]:
+        return self._labels.columns, lru_cache(100_000)(self._labels.row)
+
+    def _cells(self, variants: Ints) -> dict[str, list[Any]]:
+        names, row = self._row
+        rows = list(map(row, variants.tolist()))
+        return {name: [cells[place] for cells in rows] for place, name in enumerate(names)}

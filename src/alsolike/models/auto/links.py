@@ -100,7 +100,7 @@ def sequences(data: Dataset) -> tuple[Sparse, Sparse]:
             within = lags <= reach[met.columns, None]
             offsets = np.append(0, reach[met.columns].cumsum(dtype=np.int64))[met.offsets]
             near = (met.columns[:, None] + direction * lags)[within]
-            weight = (met.values[:, None] / lags.astype(np.float32))[within]
+            weight = np.divide(met.values[:, None], lags, dtype=np.float32)[within]
             norms = degree[slice(*span)] ** 0.7, damping
             left = Sparse(offsets, near, weight, len(steps))
             return top_products(left, steps, K, diagonal=False, norms=norms, first=span[0])
