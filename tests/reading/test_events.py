@@ -292,4 +292,4 @@ def test_inspect_counts_and_masks():
     assert (summary.events, summary.users, summary.guest_events, summary.returns) == (301, 101, 1, 1)
     assert (summary.first, summary.sparsity) == ("2024-01-02 00:00:00", 0)
     assert [one.events for one in summary.outsized_users] == [200]
-    assert "whale" not in msgspec.json.encode(summary).decode() + str(summary.lines())
+    assert "whale" not in msgspec.json.encode(summary).decode() + str(summary.sections())

@@ -17,8 +17,9 @@ from alsolike.cli import main
 from alsolike.config import read_config
 from alsolike.errors import InputError
 from alsolike.experiments import arm_of
-from alsolike.service import create_app, trials
-from alsolike.service.database import StoreError
+from alsolike.service import create_app
+from alsolike.service.store import trials
+from alsolike.service.store.database import StoreError
 from alsolike.simulation import Shop
 from alsolike.simulation.shoppers import Crowd, true_lift
 

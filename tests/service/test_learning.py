@@ -16,9 +16,8 @@ from alsolike import storage
 from alsolike.errors import InputError
 from alsolike.recommender.forgetting import without
 from alsolike.recommender.verdict import Verdict
-from alsolike.service import schema
 from alsolike.service.editions import objection
-from alsolike.service.store import Logged, Store
+from alsolike.service.store import Logged, Store, schema
 
 GONE, GUEST = "erasable-7f3a", "cookie-91c4"
 

@@ -12,7 +12,7 @@ from service.shops import ITEMS, MARKUP, run, until
 
 import alsolike
 from alsolike.data.restock import restock
-from alsolike.service.store import DAY, GLANCES
+from alsolike.service.store.records import DAY, GLANCES
 
 
 def kinds(items):
@@ -237,7 +237,7 @@ def test_light_changes_give_the_catalogue_that_a_fresh_start_would(shop):
 
 
 def test_a_large_catalogue_takes_up_new_items_between_requests(shop, monkeypatch):
-    monkeypatch.setattr("alsolike.service.snapshot.LARGE", 10)
+    monkeypatch.setattr("alsolike.service.lists.snapshot.LARGE", 10)
     api, other = shop.app(), shop.app()
     with other.service.models[Path("model")]._building:  # as while it is being made
         api.ok(

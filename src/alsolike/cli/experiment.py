@@ -16,10 +16,10 @@ from alsolike.experiments import Plan, Report
 from alsolike.reading import Options
 from alsolike.reading.numerals import numbers
 from alsolike.reading.sources import tables
-from alsolike.service import arms, trials
+from alsolike.service import arms
 from alsolike.service.editions import Edition
-from alsolike.service.snapshot import Mirror, Snapshot
-from alsolike.service.store import Store
+from alsolike.service.lists.snapshot import Mirror, Snapshot
+from alsolike.service.store import Store, trials
 
 TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 FOR_TABLES = ("table", "arm", "control", "metric", "guardrail", "covariate", "split", "fixed_horizon")

@@ -35,9 +35,7 @@ class Report:
 
     verdict: str
     winner: str | None
-    table: (
-        pl.DataFrame
-    )  # the primary metric: a row per treated arm, with `correction`, `ratio_p_value`, `verdict`
+    table: pl.DataFrame  # the primary metric by treated arm, with `correction`, `ratio_p_value`, `verdict`
     guardrails: pl.DataFrame  # a row per other metric and treated arm
     arms: pl.DataFrame  # the control first: arm, users, share, planned, and perhaps products, concentration
     ratio_p_value: float

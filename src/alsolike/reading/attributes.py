@@ -105,9 +105,7 @@ def _item_roles(table: Table, options: Options) -> Roles:
         if role in roles and role not in choices and not cells.flags(table.texts(roles[role])).count():
             del roles[role]
     if "item" in roles and "item" not in choices and table.keys[roles["item"]] != "item":
-        for place in candidates(
-            table, headers.ITEMS["item"]
-        ):  # a second id, such as a product id beside the SKU
+        for place in candidates(table, headers.ITEMS["item"]):  # such as a product id beside the SKU
             if place not in roles.values() and len(ids := table.texts(place)):
                 of_product = table.keys[place].startswith("product") and ids.n_unique() < len(ids)
                 roles.setdefault("group" if of_product and "group" not in choices else "alias", place)
@@ -182,12 +180,9 @@ def _item_column(column: pl.Series, rows: Rows) -> pl.Series:
         written = cells.text(column)
         out = written.str.contains(SOLD_OUT).fill_null(False)
         counted = rows.numbers(role, written if column.dtype == pl.Boolean else column)
-        if len(
-            odd := written.filter(counted.is_null() & ~out & ~written.str.contains(ON_SALE)).unique().sort()
-        ):
-            rows.report.note(
-                f"{rows.where(role)}: taken as in stock: {some(odd, len(odd))}. For sold out, write 0."
-            )
+        odd = written.filter(counted.is_null() & ~out & ~written.str.contains(ON_SALE)).unique().sort()
+        if len(odd):
+            rows.report.note(f"{rows.where(role)}: taken as in stock: {some(odd)}. For sold out, write 0.")
         return counted.set(out & ~(counted < 0).fill_null(False), 0).alias(role)
     if role == "category" and column.dtype.is_nested():
         return column.cast(pl.List(pl.String)).list.join(" > ")
@@ -284,6 +279,6 @@ def one_row_each(parts: Sequence[pl.DataFrame], role: str, report: Report) -> pl
     repeated = Ids.of(table[role].filter(table[role].is_duplicated())).names
     if not len(repeated):
         return table
-    examples = f" ({some(repeated, len(repeated))})" if role == "item" else ""
+    examples = f" ({some(repeated)})" if role == "item" else ""
     report.note(f"The last row stands for {count(len(repeated), role)} listed more than once{examples}.")
     return table.group_by(role, maintain_order=True).agg(pl.all().drop_nulls().last())

@@ -57,9 +57,7 @@ def check_join(data: Dataset, report: Report, stop: bool) -> None:
 def note_fees(data: Dataset, report: Report) -> None:
     fees = fee_names(data)
     if fees:
-        report.note(
-            f"Not products, so kept out of lists: {some(fees, len(fees))}. --keep-fees restores them."
-        )
+        report.note(f"Not products, so kept out of lists: {some(fees)}. --keep-fees restores them.")
 
 
 def fee_names(data: Dataset) -> list[str]:

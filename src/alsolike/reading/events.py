@@ -104,7 +104,7 @@ def _with_kinds(frame: pl.DataFrame, rows: Rows) -> pl.DataFrame:
     strange = names.filter((found == UNKNOWN) & frame["item"].is_not_null()).unique().cast(pl.String).sort()
     if len(strange):
         fix = f"say what each means with --event NAME=KIND, where KIND is {CHOICES} or ignore"
-        reason = f"unknown event {some(strange, len(strange))}: {fix}"
+        reason = f"unknown event {some(strange)}: {fix}"
         rows.skip(reason, col("event") == UNKNOWN, fault=rows.table.source is None)
     rows.skip("no event name", col("event").is_null())
     return frame
@@ -130,7 +130,7 @@ def _usual_kind(frame: pl.DataFrame, rows: Rows, ordered: bool) -> Kind:
     usual = Kind.VIEW if "session" in roles and not ordered else Kind.PURCHASE
     if (unused := rows.file.unused) and rows.table.headed and not ordered and "rating" not in roles:
         rows.report.note(
-            f"{name}: each row is read as a {usual.name.lower()}; {some(unused, len(unused))} is unused. "
+            f"{name}: each row is read as a {usual.name.lower()}; {some(unused)} is unused. "
             "For ratings or kinds of event: --column rating=HEADER or --column event=HEADER."
         )
     return usual

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
+from operator import length_hint
 
 import msgspec
 
@@ -64,8 +65,9 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def some(values: Iterable[object], total: int, shown: int = SHOWN) -> str:
-    """The first few of `total` values, fit for a terminal."""
+def some(values: Iterable[object], total: int | None = None, shown: int = SHOWN) -> str:
+    """The first few values, fit for a terminal. There are `total` in all, if more than were given."""
+    total = length_hint(values) if total is None else total
     first = [printable(value) for value in islice(values, shown)]
     return ", ".join(first) + (f" and {total - len(first):,} more" if total > len(first) else "")
 

@@ -245,4 +245,4 @@ def require(table: Table, roles: Roles, *needs: str, prefix: str = "") -> None:
 def _has(table: Table) -> str:
     if not table.headed:
         return f"{table.name} has {len(table.headers)} columns and no header that is recognised."
-    return f"The columns of {table.name} are: {some(table.headers, len(table.headers), 30)}."
+    return f"The columns of {table.name} are: {some(table.headers, shown=30)}."

@@ -88,9 +88,8 @@ def tables(member: Any, options: Options, wanted: Collection[str] = KNOWN) -> li
 def _parse(
     name: str, content: Content, options: Options, wanted: Collection[str], depth: int = 0
 ) -> list[Table]:
-    known = KNOWN | {key(str(header)) for header in options.columns.values() if not str(header).isdigit()} - {
-        ""
-    }
+    named = {key(str(header)) for header in options.columns.values() if not str(header).isdigit()}
+    known = KNOWN | (named - {""})
     with opened(content) as file:
         magic = file.read(16)
         room = limits.unpacked(file.seek(0, os.SEEK_END))

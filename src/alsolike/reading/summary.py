@@ -93,10 +93,6 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
         notes = [("Notes", [("note", note) for note in self.notes])] if self.notes else []
         return [*files, ("Data", self._counts()), *notes]
 
-    def lines(self) -> Lines:
-        """The rows of all sections, each under a row that holds its title."""
-        return [line for title, rows in self.sections() for line in [(title, ""), *rows]]
-
     def _counts(self) -> Lines:
         kinds = ", ".join(f"{number:,} {kind}" for kind, number in self.kinds.items())
         undated = f"; {count(self.undated, 'event')} with no time" * bool(self.undated)
@@ -119,7 +115,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
             "guests": f"{count(self.guest_events, 'event')} in {count(self.guest_baskets, 'basket')}",
             "returns": f"{undone}; {self.unmatched_returns:,} unmatched by a purchase",
             "not in the catalogue": self.events_not_in_catalog and missing,
-            "fees, not products": some(self.fees, len(self.fees), 30),
+            "fees, not products": some(self.fees, shown=30),
             "outsized users": outsized,
         }
         return [(label, text) for label, text in rows.items() if isinstance(text, str) and text]
@@ -131,7 +127,7 @@ def _written(seconds: float) -> str:
 
 def _about(file: File) -> Lines:
     lines = [*file.columns.items(), ("attributes", ", ".join(file.attributes))]
-    lines += [("not used", some(file.unused, len(file.unused), 30)), ("rows", f"{file.rows:,}")]
+    lines += [("not used", some(file.unused, shown=30)), ("rows", f"{file.rows:,}")]
     lines += [("skipped", f"{skip.rows:,}: {file.explain(skip)}") for skip in file.skipped]
     return [(label, text) for label, text in lines if text]
 

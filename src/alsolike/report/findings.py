@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from alsolike.data.dataset import Dataset
 from alsolike.data.sparse import Sparse
@@ -32,6 +33,12 @@ class Sample(NamedTuple):
     known: int  # products in the whole history
     history: list[Product]
     shown: list[Product]  # each says whether it was a `hit`
+
+
+def cumulative(counts: ArrayLike) -> tuple[Doubles, Doubles]:
+    """For each share of the counts, from the first on, their share of the sum."""
+    filled, shares = np.append(0, np.cumsum(counts)), np.linspace(0, 1, 201)
+    return shares, np.interp(shares, np.linspace(0, 1, len(filled)), filled / max(filled[-1], 1))
 
 
 @dataclass(frozen=True)
@@ -75,9 +82,7 @@ class Findings:
 
     def reach(self, lists: Sparse) -> tuple[Doubles, Doubles]:
         """For each share of the products on sale, most popular first, the share of `lists` that they fill."""
-        filled = np.append(0, lists.column_counts()[self._by_popularity].cumsum())
-        shares = np.linspace(0, 1, 201)
-        return shares, np.interp(shares, np.linspace(0, 1, len(filled)), filled / max(filled[-1], 1))
+        return cumulative(lists.column_counts()[self._by_popularity])
 
     def tail(self, lists: Sparse) -> float | None:
         """The share of `lists` that goes to the long tail."""

@@ -15,13 +15,12 @@ from alsolike.config import Config
 from alsolike.errors import InputError
 from alsolike.experiments import Arm, arm_of, running
 from alsolike.reading import canonical_id
-from alsolike.service import trials
-from alsolike.service.answers import Plan
 from alsolike.service.batching import Batcher
-from alsolike.service.database import StoreError
+from alsolike.service.lists.answers import Plan
 from alsolike.service.messages import Answer, Ask
-from alsolike.service.store import Delivery, Store
-from alsolike.service.trials import Exposure
+from alsolike.service.store import Delivery, Store, trials
+from alsolike.service.store.database import StoreError
+from alsolike.service.store.trials import Exposure
 
 PATIENCE = 0.25  # seconds that a first list waits for its exposure to reach the disk
 MOST = 100_000  # sightings that a worker remembers, and that may wait for the store

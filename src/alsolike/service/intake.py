@@ -17,6 +17,7 @@ from alsolike.errors import InputError
 from alsolike.reading import Options, cells
 from alsolike.reading.combining import NOBODY
 from alsolike.reading.kinds import CHOICES, IGNORED, UNKNOWN, kinds
+from alsolike.reading.report import some
 from alsolike.recommender import Recommender
 from alsolike.recommender.customers import id_text
 from alsolike.service.ledger import SESSION, Secret
@@ -163,14 +164,9 @@ def item_changes(
         if fields.get("published", described):
             fields[DELETED] = False
         changes.setdefault(item, {}).update(fields)
-    notes = [f"The catalogue has no such columns: {some(ignored)}."] if ignored else []
-    return changes, notes + [f"Unknown, and not offered until they have a title: {some(unknown)}."] * bool(
-        unknown
-    )
-
-
-def some(names: Sequence[str] | set[str]) -> str:
-    return ", ".join(sorted(names)[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+    notes = [f"The catalogue has no such columns: {some(sorted(ignored))}."] if ignored else []
+    notes += [f"Unknown, and not offered until they have a title: {some(unknown)}."] if unknown else []
+    return changes, notes
 
 
 def _attribute(kind: pl.DataType) -> Any:

@@ -16,10 +16,11 @@ from alsolike.reading.kinds import weights
 from alsolike.recommender import Recommender
 from alsolike.recommender.forgetting import without
 from alsolike.service.editions import Edition, objection
-from alsolike.service.fresh import ORDER_KINDS, ORDER_SLACK, SLACK
 from alsolike.service.ledger import SESSION, Ledger, Secret, lock
-from alsolike.service.overlay import overlaid, standing, written
-from alsolike.service.store import DAY, Store
+from alsolike.service.lists.fresh import ORDER_SLACK, SLACK
+from alsolike.service.lists.overlay import overlaid, standing, written
+from alsolike.service.store import DAY, ORDER_KINDS, Store
+from alsolike.service.store.trials import TIMESTAMP
 
 col = pl.col
 PART = 100_000  # events read at a time
@@ -149,7 +150,7 @@ def _stored_events(store: Store, accounts: dict[str, str]) -> pl.DataFrame:
         pl.when(~user.str.starts_with(SESSION)).then(user),
         *_TEXTS[1:],
         col("event").cast(pl.UInt8),
-        (col("time") * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us")).alias("timestamp"),
+        TIMESTAMP,
         *_NUMBERS[2:],
     )
     blank = {column.name for column in events if not column.count()} - {"user", "item", "event", "timestamp"}

@@ -21,10 +21,10 @@ from threadpoolctl import threadpool_limits
 from uvicorn.supervisors import Multiprocess
 
 from alsolike.errors import InputError
-from alsolike.service.app import create_app
-from alsolike.service.guard import KEY, is_loopback
 from alsolike.service.metrics import SHARED
 from alsolike.service.service import Service, Setup
+from alsolike.service.web.app import create_app
+from alsolike.service.web.guard import KEY, is_loopback
 
 log = logging.getLogger("alsolike.service")
 

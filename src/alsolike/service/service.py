@@ -17,18 +17,20 @@ from alsolike import config, reading
 from alsolike.data.restock import trimmed
 from alsolike.errors import InputError
 from alsolike.ranking.shelf import Shelf
-from alsolike.service import answers, arms, metrics
-from alsolike.service.answers import Plan, Route, UnknownItemError
+from alsolike.reading.report import some
+from alsolike.service import arms, metrics
 from alsolike.service.batching import Batcher
-from alsolike.service.database import PATIENCE, StoreError
 from alsolike.service.erasure import forget
-from alsolike.service.intake import FieldError, Intake, item_changes, item_id, seconds, some
+from alsolike.service.intake import FieldError, Intake, item_changes, item_id, seconds
 from alsolike.service.ledger import Ledger
+from alsolike.service.lists import answers
+from alsolike.service.lists.answers import Plan, Route, UnknownItemError
+from alsolike.service.lists.overlay import Listing, overlaid, written
+from alsolike.service.lists.snapshot import Mirror, Snapshot
+from alsolike.service.lists.watching import LiveModel, Watched, warm
 from alsolike.service.messages import DEEPEST, Answer, Ask, Event, Pair, Prediction, Reason, Receipt
-from alsolike.service.overlay import Listing, overlaid, written
-from alsolike.service.snapshot import Mirror, Snapshot
 from alsolike.service.store import DELETED, Delivery, Logged, Store
-from alsolike.service.watching import LiveModel, Watched, warm
+from alsolike.service.store.database import PATIENCE, StoreError
 
 T = TypeVar("T")
 log = logging.getLogger("alsolike.service")
@@ -134,7 +136,7 @@ class Service:
         if any(catalog.number(item) < 0 for item in items):
             catalog = (await self.current()).recommender.catalog
         unknown = [item for item in items if catalog.number(item) < 0]
-        notes = [f"Stored, but these items are unknown: {some(unknown)}."] if unknown else []
+        notes = [f"Stored, but these items are unknown: {some(sorted(unknown))}."] if unknown else []
         duplicates = len(delivery.events) - new
         return Receipt(accepted=len(events) - duplicates, duplicates=duplicates, notes=notes)
 

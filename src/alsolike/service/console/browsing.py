@@ -11,11 +11,11 @@ import polars as pl
 
 from alsolike.data.catalog import Catalog
 from alsolike.data.feedback import Kind
-from alsolike.service.answers import Plan, Route
-from alsolike.service.fresh import query_of
+from alsolike.service.lists.answers import Plan, Route
+from alsolike.service.lists.fresh import query_of
+from alsolike.service.lists.snapshot import Snapshot
 from alsolike.service.messages import Answer, Ask, Message, Name, Text
 from alsolike.service.service import Service
-from alsolike.service.snapshot import Snapshot
 
 FOUND, RECENT, EXAMPLES, CART = 15, 6, 4, 50  # the most results, events, example customers and items
 DETAILS = ("title", "category", "brand", "price", "image")

@@ -18,11 +18,12 @@ from markupsafe import Markup
 from alsolike.errors import InputError
 from alsolike.experiments import Experiment, Report
 from alsolike.report import charts
-from alsolike.service import trials
+from alsolike.report.findings import cumulative
 from alsolike.service.console.activity import NEWEST, Activity
 from alsolike.service.console.studio import Drawn, Order
 from alsolike.service.console.templating import render
 from alsolike.service.service import Service, Setup
+from alsolike.service.store import trials
 
 EVEN = "an even spread"
 METRICS = {  # with what each is called, and its format
@@ -83,8 +84,7 @@ def _traffic(found: Activity) -> dict[str, Markup]:
         f"each {found.unit}": (when, periods["rate"].to_numpy()),
         "overall": (when, np.full(len(when), found.clicked / found.lists)),
     }
-    filled, shares = np.append(0, found.places.cumsum()), np.linspace(0, 1, 201)
-    reach = np.interp(shares, np.linspace(0, 1, len(filled)), filled / max(filled[-1], 1))
+    shares, reach = cumulative(found.places)
     return {
         "traffic": charts.curves(counts, (axis, f"Lists per {found.unit}"), ("g", ",g"), marker="."),
         "clicks": charts.curves(

@@ -9,7 +9,6 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from alsolike.errors import InputError
-from alsolike.service import parsing
 from alsolike.service.console import browsing
 from alsolike.service.console.browsing import View
 from alsolike.service.console.studio import Studio
@@ -17,6 +16,7 @@ from alsolike.service.console.templating import render
 from alsolike.service.intake import converted
 from alsolike.service.messages import Message
 from alsolike.service.service import Service
+from alsolike.service.web import parsing
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data: http: https:; form-action 'self'"
 

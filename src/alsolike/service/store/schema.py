@@ -1,7 +1,7 @@
 """The store's tables, in SQL that SQLite and PostgreSQL both read. Times are seconds since 1970."""
 
 from alsolike.errors import InputError
-from alsolike.service.database import Session
+from alsolike.service.store.database import Session
 
 # Each entry takes the schema one version on. Add to the end, and never edit a released one.
 MIGRATIONS = [

@@ -12,14 +12,15 @@ import numpy as np
 from alsolike.errors import InputError
 from alsolike.ranking import reasons
 from alsolike.ranking.shelf import Shelf
+from alsolike.reading.report import some
 from alsolike.recommender.recommender import salts
-from alsolike.service.database import Row
-from alsolike.service.fresh import Shopper, query_of
-from alsolike.service.intake import FieldError, item_id, some
+from alsolike.service.intake import FieldError, item_id
 from alsolike.service.ledger import Secret
+from alsolike.service.lists.fresh import Shopper, query_of
+from alsolike.service.lists.snapshot import Snapshot
 from alsolike.service.messages import Answer, Ask
-from alsolike.service.snapshot import Snapshot
-from alsolike.service.trials import mark
+from alsolike.service.store.database import Row
+from alsolike.service.store.trials import mark
 
 Route = Literal["recommend", "similar", "top"]
 

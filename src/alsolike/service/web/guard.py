@@ -17,7 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from alsolike.errors import InputError
 from alsolike.service import metrics
-from alsolike.service.answers import UnknownItemError
+from alsolike.service.lists.answers import UnknownItemError
 from alsolike.service.messages import Problem
 from alsolike.service.service import Service
 

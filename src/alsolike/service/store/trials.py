@@ -16,9 +16,8 @@ from alsolike.errors import InputError
 from alsolike.experiments import Experiment, Report
 from alsolike.reading.cells import per_value
 from alsolike.recommender import Recommender
-from alsolike.service.fresh import ORDER_KINDS
 from alsolike.service.ledger import SESSION
-from alsolike.service.store import Store
+from alsolike.service.store.records import ORDER_KINDS, Store
 
 col = pl.col
 TIMESTAMP = (col("time") * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us")).alias("timestamp")

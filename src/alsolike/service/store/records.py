@@ -1,4 +1,4 @@
-"""The truth that all workers share: events, links, catalogue changes, the log of lists and erasures."""
+"""What the store holds, and each read and write of it."""
 
 import math
 import os
@@ -9,18 +9,20 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from alsolike.data.feedback import Kind
 from alsolike.errors import InputError
 from alsolike.reading.database import sqlite_path
 from alsolike.recommender.customers import Customers
-from alsolike.service import schema
-from alsolike.service.database import Database, Row, Session
 from alsolike.service.ledger import SESSION, Ledger, Secret, home, lock
+from alsolike.service.store import schema
+from alsolike.service.store.database import Database, Row, Session
 
 VARIABLE = "ALSOLIKE_STORE"
 GLANCES, DEEDS, GUESTS = 100, 1_000, 20  # the most of each that a list reads: see `Store.recall`
 DELETED = "deleted"  # a field that no catalogue file has, so that none undoes it
 LINK = -1  # in place of a kind
 DAY = 86_400
+ORDER_KINDS = (Kind.PURCHASE.value, Kind.CANCEL.value, Kind.RETURN.value)
 
 
 class StoredEvent(NamedTuple):
@@ -196,13 +198,9 @@ class Store:
     def expire(self, days: float, most: int = 5_000) -> bool:
         """Drop some lists that are older than that, and say whether more may remain."""
         old = "SELECT id FROM alsolike_lists WHERE time < ? LIMIT ?"
+        limits = time.time() - days * DAY, most
         with self.database.writing() as session:
-            return (
-                session.each(
-                    f"DELETE FROM alsolike_lists WHERE id IN ({old})", [(time.time() - days * DAY, most)]
-                )
-                == most
-            )
+            return session.each(f"DELETE FROM alsolike_lists WHERE id IN ({old})", [limits]) == most
 
     def count_showings(self, counts: Mapping[str, int], round: int) -> None:
         """Add to the counts. The first worker to reach a new round settles them for all."""

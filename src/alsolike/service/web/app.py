@@ -12,12 +12,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from alsolike.service import openapi
 from alsolike.service.console import pages
-from alsolike.service.guard import KEY, Guard, failure, reply
-from alsolike.service.routes import ENDPOINTS, Endpoint
 from alsolike.service.service import Service, Setup
 from alsolike.service.upkeep import Upkeep
+from alsolike.service.web import openapi
+from alsolike.service.web.guard import KEY, Guard, failure, reply
+from alsolike.service.web.routes import ENDPOINTS, Endpoint
 
 Place = str | PathLike[str]
 

@@ -10,12 +10,11 @@ import numpy as np
 from alsolike.data.feedback import Kind
 from alsolike.data.histories import Histories
 from alsolike.data.query import Query
-from alsolike.service.database import Row
-from alsolike.service.snapshot import Snapshot
-from alsolike.service.store import DAY
+from alsolike.service.lists.snapshot import Snapshot
+from alsolike.service.store import DAY, ORDER_KINDS
+from alsolike.service.store.database import Row
 
 VISIT = 1_800  # seconds for which an event keeps its visit open
-ORDER_KINDS = (Kind.PURCHASE.value, Kind.CANCEL.value, Kind.RETURN.value)
 # How far two records of one event may differ in time. An export's orders are often in local time.
 ORDER_SLACK, SLACK = DAY, 60
 

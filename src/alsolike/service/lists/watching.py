@@ -10,12 +10,12 @@ from typing import Generic, TypeVar
 
 from alsolike import storage
 from alsolike.errors import InputError
-from alsolike.service import answers
 from alsolike.service.editions import Edition, objection
 from alsolike.service.ledger import Secret, lock
+from alsolike.service.lists import answers
+from alsolike.service.lists.overlay import Listing
+from alsolike.service.lists.snapshot import Mirror, Snapshot
 from alsolike.service.messages import Ask
-from alsolike.service.overlay import Listing
-from alsolike.service.snapshot import Mirror, Snapshot
 
 T = TypeVar("T")
 log = logging.getLogger("alsolike.service")

@@ -13,10 +13,10 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from alsolike.ranking.rules import Rules
-from alsolike.service.guard import PROBES, reply
 from alsolike.service.messages import BATCH, Ask, Entry, Problem
-from alsolike.service.parsing import KEYED
-from alsolike.service.routes import ENDPOINTS, Endpoint
+from alsolike.service.web.guard import PROBES, reply
+from alsolike.service.web.parsing import KEYED
+from alsolike.service.web.routes import ENDPOINTS, Endpoint
 
 PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>alsolike API</title>
 <link rel="icon" href="data:,"><link rel="stylesheet" href="docs/assets/swagger-ui.css">

@@ -18,7 +18,7 @@ from alsolike.ranking.shelf import Shelf
 from alsolike.recommender import Recommender
 from alsolike.service.editions import Edition
 from alsolike.service.intake import FieldError
-from alsolike.service.overlay import LIGHT, Listing, keeping, overlaid, standing
+from alsolike.service.lists.overlay import LIGHT, Listing, keeping, overlaid, standing
 from alsolike.service.store import Change, Store, Versions
 
 LARGE = 50_000  # variants, beyond which a new snapshot takes too long for a request to wait

@@ -7,9 +7,10 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from alsolike.service import metrics, parsing
+from alsolike.service import metrics
 from alsolike.service.messages import Answer, Event, Item, Message, Pair, Prediction, Reason, Receipt
 from alsolike.service.service import Service
+from alsolike.service.web import parsing
 
 LIST = ("user", "visitor", "session", "n", "placement", "explain", "fields", "now")
 FOR_SHOPPER, FOR_ITEM = (*LIST, "cart"), (*LIST, "item")
