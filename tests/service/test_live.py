@@ -11,7 +11,7 @@ import pytest
 from service.shops import ITEMS, MARKUP, run, until
 
 import alsolike
-from alsolike.data.restock import restock
+from alsolike.service.lists.snapshot import Snapshot
 from alsolike.service.store.records import DAY, GLANCES
 
 
@@ -220,7 +220,7 @@ def test_light_changes_give_the_catalogue_that_a_fresh_start_would(shop):
     items = pl.read_csv("items.csv").with_columns(group="p" + (pl.int_range(pl.len()) // 2).cast(pl.String))
     items.write_csv("items.csv")
     assert shop.train("--force") == 0
-    api, expected = shop.app(), alsolike.load("model").catalog
+    api = shop.app()
     for item, fields in [
         ("tea1", {"stock": 0, "price": 1}),
         ("p3", {"published": False}),
@@ -228,12 +228,12 @@ def test_light_changes_give_the_catalogue_that_a_fresh_start_would(shop):
         ("tea6", {"published": True, "stock": 3}),
         ("tea0", {"stock": 0}),
     ]:
-        api.items(explain=True)
+        api.items("top", explain=True)  # works out the faces, which a change then mends
         api.change(item, **fields)
-        catalog = api.service.snapshot().recommender.catalog
-        expected = restock(expected, pl.DataFrame([{"item": item} | fields]), whole=False)
-        assert catalog.table.rows() == expected.table.rows()
-        assert catalog.faces.rows() == expected.faces.rows()
+    service = api.service
+    ours, fresh = service.snapshot(), Snapshot.of(service.snapshot().edition, None, service.mirror)
+    assert ours.recommender.catalog.faces.equals(fresh.recommender.catalog.faces)
+    assert {item for item in api.everything() if "tea" in item} & {"tea0", "tea1", "tea6", "tea7"} == {"tea6"}
 
 
 def test_a_large_catalogue_takes_up_new_items_between_requests(shop, monkeypatch):

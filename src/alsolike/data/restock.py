@@ -9,6 +9,7 @@ import polars as pl
 from alsolike.data.catalog import Catalog
 from alsolike.data.fees import is_fee
 from alsolike.data.ids import Ids
+from alsolike.kernels.jit import Ints
 
 # Columns that say nothing of what an item is.
 STATE = {"item", "group", "stock", "price", "cost", "published", "fee", "alias"}
@@ -64,12 +65,22 @@ def _replaced(catalog: Catalog, rows: pl.DataFrame, changed: set[str]) -> Restoc
         table = old.with_columns(both.select(name for name in both.columns if name in changed)[order])
         restocked = Restocked(table, products)
         vars(restocked).update(variants=catalog.variants, product_of=catalog.product_of)
+        if "faces" in vars(catalog) and table.schema == old.schema:
+            vars(restocked)["faces"] = _refaced(catalog, table, catalog.product_of[place])
         return restocked
     arrivals = rows.filter(~known)
     order = np.insert(order, old["item"].search_sorted(arrivals["item"]).to_list(), source[~known])
     groups = Ids.of(arrivals["group"]).names
     added = groups.filter(products.numbers(groups) < 0)
     return Restocked(both[order], Ids(pl.concat([products.names, added])))
+
+
+def _refaced(catalog: Catalog, table: pl.DataFrame, products: Ints) -> pl.DataFrame:
+    """The catalogue's `faces`, with those of some products taken anew from `table`."""
+    faces = Catalog(table.filter(np.isin(catalog.product_of, products))).faces
+    order = np.arange(len(catalog))
+    order[catalog.products.numbers(faces["group"])] = len(catalog) + np.arange(len(faces))
+    return pl.concat([catalog.faces, faces])[order]
 
 
 def _merged(old: pl.DataFrame, items: pl.DataFrame, whole: bool) -> pl.DataFrame:
@@ -85,9 +96,8 @@ def _merged(old: pl.DataFrame, items: pl.DataFrame, whole: bool) -> pl.DataFrame
     items = items.filter(described | pl.col("item").is_in(old["item"].implode()))
     published = pl.col("published") if "published" in items else pl.lit(None, pl.Boolean)
     fresh = whole | ~pl.col("item").is_in(old["item"].implode())
-    items = items.with_columns(listed=pl.coalesce(published, pl.when(fresh).then(True))).drop(
-        "published", strict=False
-    )
+    listed = pl.coalesce(published, pl.when(fresh).then(True))
+    items = items.with_columns(listed=listed).drop("published", strict=False)
     items = items.cast({name: kind for name, kind in old.schema.items() if name in items}, strict=False)
     table = old.join(items, on="item", how="full", coalesce=True, suffix=" now")
 

@@ -21,6 +21,7 @@ from alsolike.reading.rows import STATUSES, Rows, garbled
 from alsolike.reading.table import Table
 
 col = pl.col
+UNNAMED = "what a row without an event name is"
 COLUMNS = [
     *("user", "item", "event", "timestamp", "position", "order", "session", "rating", "quantity", "price"),
     *("value", "title", "category", "brand", "event_id", "refund"),
@@ -79,7 +80,10 @@ def _with_items(frame: pl.DataFrame, rows: Rows, matcher: Matcher | None) -> pl.
         if by_name:
             item = item.fill_null(frame["title"])
     elif matcher and not item.unique().cast(pl.String).is_in(matcher.ids.implode()).any():
-        item = matcher.by_title(item, item)  # a "Product" column of titles
+        named = matcher.by_title(item, item)  # a "Product" column of titles
+        if not named.equals(item):
+            rows.report.conclude("whether items go by their titles", True)
+        item = named
     return frame.with_columns(item=item)
 
 
@@ -88,10 +92,12 @@ def _with_kinds(frame: pl.DataFrame, rows: Rows) -> pl.DataFrame:
     ordered = "order" in roles or "quantity" in roles
     rated = col("rating").is_not_null() if "rating" in roles else pl.lit(False)
     if "event" not in roles or not frame["event"].count():
-        usual = kind(_usual_kind(frame, rows, ordered))
+        usual = kind(which := _usual_kind(frame, rows, ordered))
+        rows.report.conclude(UNNAMED, which.name.lower())
         return frame.with_columns(
             event=usual if ordered else pl.when(rated).then(kind(Kind.RATING)).otherwise(usual)
         )
+    rows.report.conclude(UNNAMED, "named")
     names = frame["event"]
     found = cells.per_value(names, lambda distinct: kinds(distinct, rows.options.events))
     frame = frame.with_columns(event=found).with_columns(
@@ -167,7 +173,10 @@ def _skip_faults(frame: pl.DataFrame, rows: Rows) -> None:
     rows.skip("no rating", is_kind(Kind.RATING) & col("rating").is_null())
     for top in (5, 10):  # one slip of the finger would stretch the scale for everybody
         beyond = frame["rating"].filter(frame["rating"].abs() > top)
-        if len(beyond) <= frame["rating"].count() / 100 and beyond.n_unique() <= 3:
+        slips = len(beyond) <= frame["rating"].count() / 100 and beyond.n_unique() <= 3
+        if len(beyond):
+            rows.report.conclude(f"whether ratings beyond {top} are slips", slips)
+        if slips:
             rows.skip(
                 f"a rating beyond the scale of {top}", (col("rating").abs() > top) & is_kind(Kind.RATING)
             )
@@ -202,6 +211,8 @@ def _with_opinions(frame: pl.DataFrame, rows: Rows) -> pl.DataFrame:
         return frame
     rated = col("rating").is_not_null() & ~is_kind(Kind.RATING)
     has_own_rows = frame.select(is_kind(Kind.RATING).any()).item()
+    if frame["rating"].count():
+        rows.report.conclude("whether ratings have rows of their own", has_own_rows)
     if has_own_rows and "event" in rows.roles:  # on other events, the column then holds a filler or a value
         rated &= (
             is_kind(Kind.PURCHASE) & (col("rating") != 0) & (rows.roles["rating"] != rows.roles.get("value"))
@@ -245,4 +256,6 @@ def _units_undone(written: pl.Series, role: str, rows: Rows) -> pl.Series | None
     """The column as numbers, if it counts units. Under a header such as "Returned", 1 alone is a yes."""
     counts = rows.numbers(role, written).abs()
     is_count = re.search("qty|quantity", rows.table.keys[rows.roles[role]]) or (counts > 1).any()
+    if (counts > 0).any():
+        rows.report.conclude(f"whether the {role} column counts units", bool(is_count))
     return counts if is_count else None

@@ -18,6 +18,7 @@ def with_first_lines(frame: pl.DataFrame, rows: Rows) -> pl.DataFrame:
         above = col("order").gather(pl.when(~bare).then(pl.int_range(pl.len())).forward_fill())
         gaps, frame = frame["order"].null_count(), frame.with_columns(order=above)
         if joined := gaps - frame["order"].null_count():
+            rows.report.conclude("carried down", True)
             rows.report.note(f"{rows.table.name}: {count(joined, 'bare line')} joined the order above.")
     states = [name for name in (*STATUSES, "cancelled", "returned") if name in frame]
     if not states or not any(frame[name].has_nulls() for name in heads):
@@ -25,7 +26,9 @@ def with_first_lines(frame: pl.DataFrame, rows: Rows) -> pl.DataFrame:
     first = col("order").is_first_distinct() | col("order").is_null()
     if not frame.select(pl.any_horizontal((col(heads).is_not_null() == first).all())).item():
         return frame
-    shared = (name for name in states if not frame.filter(~first)[name].count())
+    shared = [name for name in states if not frame.filter(~first)[name].count()]
+    if any(frame[name].count() for name in shared):
+        rows.report.conclude("carried down", True)
     return frame.with_columns(
         pl.when(first).then(name).otherwise(col(name).first().over("order")) for name in shared
     )

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 from operator import length_hint
+from typing import TypeVar
 
 import msgspec
 
+T = TypeVar("T")
 SHOWN = 5  # examples in a message
 
 
@@ -42,6 +44,12 @@ class File(msgspec.Struct):
 class Report:
     files: list[File] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    conclusions: dict[str, str] = field(default_factory=dict)
+
+    def conclude(self, question: str, answer: T) -> T:
+        """Record what was decided from all the rows. The slices of a table must agree on it."""
+        self.conclusions[question] = str(answer)
+        return answer
 
     def note(self, text: str) -> None:
         if text not in self.notes:

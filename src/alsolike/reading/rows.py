@@ -176,7 +176,10 @@ class Rows:
             names = cells.unguarded(names)
         if role not in IDS:
             return cells.unescaped(names)
-        if cells.all_floated(names) or (distinct.dtype.is_float() and not names.str.contains(r"\.").any()):
+        floated = cells.all_floated(names)
+        if role != "user" and names.str.ends_with(".0").any():  # a user's .0 goes in any case
+            self.report.conclude(f"whether {role} ids like 1.0 are whole numbers", floated)
+        if floated or (distinct.dtype.is_float() and not names.str.contains(r"\.").any()):
             if id_ := next(iter(names.filter(names.str.contains(r"^\d+(\.0)?$"))), "").removesuffix(".0"):
                 self.report.note(f"{self.where(role)}: ids like {id_}.0 are read as {id_}.")
             names = names.str.strip_suffix(".0").replace(["nan", "NaN"], None)

@@ -1,9 +1,9 @@
 """Live changes laid over a catalogue. Between a change and a file, the newer wins, field by field."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,9 +12,6 @@ from alsolike.data.catalog import Catalog
 from alsolike.data.restock import is_whole, restock
 from alsolike.reading import cells
 from alsolike.service.store import DELETED, Change
-
-T = TypeVar("T")
-LIGHT = {"stock", "price", "cost", "published", DELETED}  # fields that nothing is derived from
 
 
 @dataclass(frozen=True)
@@ -72,33 +69,7 @@ def _changed(catalog: Catalog, changes: Sequence[Change]) -> Catalog:
         {"item": items}
         | {name: _column(name, [*map(column.get, items)], catalog) for name, column in columns.items()}
     )
-    in_place = set(columns) <= LIGHT and all(catalog.variants.number(item) >= 0 for item in items)
-    return _patched(catalog, table) if in_place else restock(catalog, table, whole=False)
-
-
-def _patched(catalog: Catalog, changed: pl.DataFrame) -> Catalog:
-    """What `restock` gives for `LIGHT` fields of known variants, with no join and no sort."""
-    table, rows = catalog.table, np.array([*map(catalog.variants.number, changed["item"])])
-    for given in changed.drop("item").rename({"published": "listed"}, strict=False):
-        column = table.get_column(
-            given.name, default=pl.repeat(None, len(table), dtype=pl.Float64, eager=True)
-        )
-        values = given.cast(column.dtype, strict=False)
-        column = column.clone().scatter(rows[values.is_not_null().to_numpy()], values.drop_nulls())
-        table = table.with_columns(column.alias(values.name))
-    patched = keeping(replace(catalog, table=table), catalog, "variants", "products", "product_of")
-    if "faces" in vars(catalog) and table.width == catalog.table.width:
-        touched = np.flatnonzero(np.isin(catalog.product_of, catalog.product_of[rows]))
-        faces, order = Catalog(table[touched]).faces, np.arange(len(catalog))
-        order[[*map(catalog.products.number, faces["group"])]] = len(catalog) + np.arange(len(faces))
-        vars(patched)["faces"] = pl.concat([catalog.faces, faces])[order]
-    return patched
-
-
-def keeping(new: T, old: T, *names: str) -> T:
-    """`new`, with those cached properties that `old` has worked out and that still hold."""
-    vars(new).update({name: vars(old)[name] for name in names if name in vars(old)})
-    return new
+    return restock(catalog, table, whole=False)
 
 
 def _column(name: str, values: list[Any], catalog: Catalog) -> pl.Series:

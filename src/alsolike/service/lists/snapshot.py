@@ -18,9 +18,10 @@ from alsolike.ranking.shelf import Shelf
 from alsolike.recommender import Recommender
 from alsolike.service.editions import Edition
 from alsolike.service.intake import FieldError
-from alsolike.service.lists.overlay import LIGHT, Listing, keeping, overlaid, standing
-from alsolike.service.store import Change, Store, Versions
+from alsolike.service.lists.overlay import Listing, overlaid, standing
+from alsolike.service.store import DELETED, Change, Store, Versions
 
+LIGHT = {"stock", "price", "cost", "published", DELETED}  # fields that nothing is derived from
 LARGE = 50_000  # variants, beyond which a new snapshot takes too long for a request to wait
 
 
@@ -94,8 +95,9 @@ class Snapshot:
         if new.round != old.round:
             path = replace(path, exposure=replace(path.exposure, shown=mirror.showings(catalog)))
         changed = replace(recommender, catalog=overlaid(catalog, light))
-        vars(changed)["path"] = path
-        keeping(changed, recommender, "tables", *["_shelves"] * (not light))
+        vars(changed).update(path=path, tables=recommender.tables)
+        if not light:
+            vars(changed)["_shelves"] = recommender._shelves
         return Snapshot(self.edition, self.listing, mirror, changed, behind)
 
     @property
