@@ -42,7 +42,7 @@ def test_a_lone_column_of_line_numbers_is_not_the_item(save):
         (order, line + 1, "ABC"[(order + line) % 3]) for order in range(9) for line in range(1 + order % 3)
     ]
     text = "".join(" / {},{},{}".format(*line) for line in lines)
-    assert available(read(save(f"Order,Item,Description{text}"))) == set("ABC")
+    assert available(read(save(f"Order,Item,Description{text} /  / ,, / "))) == set("ABC")
     with pytest.raises(InputError, match=r"Item numbers the lines of each order.*--column item="):
         read(save(f"Order,Item,Material{text}"))
     assert available(read(save(f"Order,Item,Material{text}"), columns={"item": "Item"})) == set("123")

@@ -135,7 +135,7 @@ def _with_true_groups(roles: Roles, table: Table, options: Options, report: Repo
         )
         others = {role: place for role, place in roles.items() if role != "group"}
         return {"category": roles["group"]} | others
-    if len(grouped) > 5 * products:
+    if len(grouped) > (5 if telling else 2) * products:
         report.note(
             f"{table.name}, column {header} makes {count(len(grouped), 'item')} the variants of "
             f"{count(products, 'product')}. If it is a category: --column 'category={header}'."

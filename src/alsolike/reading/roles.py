@@ -161,13 +161,18 @@ def _best_item(table: Table, rivals: list[int], order: int | None, known: pl.Ser
 
 def _numbers_lines(table: Table, place: int, order: int | None) -> bool:
     """Whether an "Item #" counts the lines of each order, or an "item_id" those of the whole file."""
-    numbers = table.texts(place).cast(pl.Int64, strict=False)
-    if order is None or numbers.count() < len(table.sample):
+    if order is None or (lines := _numbered(table, place, order)).is_empty():
         return False
-    lines = pl.DataFrame({"order": table.sample.to_series(order), "number": numbers})
-    firsts = lines.group_by("order").min()["number"]
+    numbers, firsts = lines["number"], lines.group_by("order").min()["number"]
     restarts = 1 < len(firsts) < len(lines) and firsts.n_unique() == 1 and firsts[0] in (0, 1, 10)
     return restarts or (len(lines) >= 50 and numbers.is_unique().all() and numbers.is_sorted())
+
+
+def _numbered(table: Table, place: int, order: int) -> pl.DataFrame:
+    """The sample's `order` and whole `number`; nothing unless nine lines in ten have one."""
+    number = text(table.sample.to_series(place)).str.strip_suffix(".0").cast(pl.Int64, strict=False)
+    lines = pl.DataFrame({"order": text(table.sample.to_series(order)), "number": number}).drop_nulls("order")
+    return lines.drop_nulls() if lines["number"].null_count() <= len(lines) / 10 else lines.clear()
 
 
 def _only_numbers_lines(table: Table, roles: Roles) -> bool:
@@ -177,8 +182,7 @@ def _only_numbers_lines(table: Table, roles: Roles) -> bool:
     """
     if not _numbers_lines(table, roles["item"], roles.get("order")):
         return False
-    number = pl.nth(roles["item"]).cast(pl.String).str.strip_chars().cast(pl.Int64)
-    lines = table.sample.select(order=pl.nth(roles["order"]), number=number)
+    lines = _numbered(table, roles["item"], roles["order"])
     if lines["number"].is_unique().all():
         return "title" in roles and table.texts(roles["title"]).n_unique() < 0.9 * len(lines)
     low, high = pl.col("number").min(), pl.col("number").max()
