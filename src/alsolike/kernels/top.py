@@ -16,7 +16,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from alsolike.kernels.jit import Bools, Floats, Ints, Longs, Rows, fast_kernel, helper, kernel, u
-from alsolike.kernels.vectors import fetch
+from alsolike.kernels.vectors import fetch, spread
 
 Scale = tuple[Floats, Floats, np.float32]  # the norms of the rows and columns, or none, and the shrinkage
 
@@ -92,13 +92,10 @@ def _reaching(_: Any, scores: Any, start: Any, floor: Any) -> Any:
     """A bit for each of `RUN` scores from `start`, set if it reaches `floor`. Numba would compare singly."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        run, word = ir.VectorType(ir.FloatType(), RUN), ir.IntType(32)
+        run = ir.VectorType(ir.FloatType(), RUN)
         first = builder.gep(context.make_array(scores)(context, builder, arguments[0]).data, [arguments[1]])
-        one = builder.insert_element(run(ir.Undefined), arguments[2], word(0))
-        floors = builder.shuffle_vector(one, one, ir.VectorType(word, RUN)(None))
-        reached = builder.fcmp_ordered(
-            ">=", builder.load(builder.bitcast(first, run.as_pointer()), align=4), floors
-        )
+        loaded = builder.load(builder.bitcast(first, run.as_pointer()), align=4)
+        reached = builder.fcmp_ordered(">=", loaded, spread(builder, arguments[2], RUN))
         return builder.zext(builder.bitcast(reached, ir.IntType(RUN)), ir.IntType(64))
 
     packed = scores.dtype == types.float32 and scores.layout == "C"

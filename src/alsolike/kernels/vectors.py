@@ -7,7 +7,7 @@ is handed `lanes(matrix)`, whose type carries it, and is compiled once per size.
 # mypy: allow-untyped-decorators, allow-subclassing-any
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -41,22 +41,36 @@ def holds_vectors(matrix: Floats, *shape: int) -> bool:
 
 
 class Vector(types.Type):
+    """Held in pieces whose sizes are powers of two. LLVM takes any other apart, float by float."""
+
     def __init__(self, size: int) -> None:
         self.size = size
+        sizes = [1 << bit for bit in reversed(range(size.bit_length())) if size >> bit & 1]
+        self.pieces = [ir.VectorType(ir.FloatType(), count) for count in sizes]
         super().__init__(f"Vector{size}")
 
 
 @register_model(Vector)
 class _Registers(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(ir.FloatType(), vector.size))
+        super().__init__(manager, vector, ir.LiteralStructType(vector.pieces))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Vector) -> Any:
+def _addresses(context: Any, builder: Any, signature: Any, arguments: Any, vector: Vector) -> Iterator[Any]:
+    """Of each piece of a row, given the matrix and the row as the first two arguments."""
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     row = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    first = builder.gep(data, [builder.mul(row, row.type(vector.size))])
-    return builder.bitcast(first, context.get_value_type(vector).as_pointer())
+    address = builder.gep(data, [builder.mul(row, row.type(vector.size))])
+    for piece in vector.pieces:
+        yield builder.bitcast(address, piece.as_pointer())
+        address = builder.gep(address, [row.type(piece.count)])
+
+
+def spread(builder: Any, number: Any, size: int) -> Any:
+    """LLVM's vector of `size` copies of a float."""
+    empty, word = ir.VectorType(ir.FloatType(), size)(ir.Undefined), cgutils.int32_t
+    first = builder.insert_element(empty, number, word(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(word, size)(None))
 
 
 def _is_packed(matrix: Any) -> bool:
@@ -69,7 +83,8 @@ def load(_: Any, matrix: Any, row: Any, lanes: Any) -> Any:
     vector = Vector(LANE * len(lanes))
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments, vector), align=4)
+        addresses = _addresses(context, builder, signature, arguments, vector)
+        return cgutils.pack_struct(builder, [builder.load(address, align=4) for address in addresses])
 
     return (vector(matrix, row, lanes), emit) if _is_packed(matrix) else None
 
@@ -79,7 +94,9 @@ def store(_: Any, matrix: Any, row: Any, vector: Any) -> Any:
     """`matrix[row] = vector`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments, vector), align=4)
+        addresses = _addresses(context, builder, signature, arguments, vector)
+        for piece, address in zip(cgutils.unpack_tuple(builder, arguments[2]), addresses, strict=True):
+            builder.store(piece, address, align=4)
 
     return (types.void(matrix, row, vector), emit) if _is_packed(matrix) and matrix.mutable else None
 
@@ -98,7 +115,7 @@ def prefetch(_: Any, matrix: Any, row: Any, lanes: Any) -> Any:
     vector = Vector(LANE * len(lanes))
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        _fetch(builder, _address(context, builder, signature, arguments, vector), 4 * vector.size)
+        _fetch(builder, next(_addresses(context, builder, signature, arguments, vector)), 4 * vector.size)
 
     return types.void(matrix, row, lanes), emit
 
@@ -117,13 +134,15 @@ def fetch(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def dot(_: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def lane(vector: Any, start: int) -> Any:
-            picks = ir.VectorType(ir.IntType(32), LANE)(list(range(start, start + LANE)))
-            return builder.shuffle_vector(vector, vector, picks)
+        def each_lane(vector: Any) -> Iterator[Any]:
+            for piece in cgutils.unpack_tuple(builder, vector):
+                for start in range(0, piece.type.count, LANE):
+                    picks = ir.VectorType(cgutils.int32_t, LANE)(list(range(start, start + LANE)))
+                    yield builder.shuffle_vector(piece, piece, picks)
 
         total = None
-        for start in range(0, left.size, LANE):
-            product = builder.fmul(lane(arguments[0], start), lane(arguments[1], start), flags=FLAGS)
+        for one, other in zip(*map(each_lane, arguments), strict=True):
+            product = builder.fmul(one, other, flags=FLAGS)
             total = builder.fadd(total, product, flags=FLAGS) if total else product
         single = ir.FloatType()
         shape = ir.FunctionType(single, [single, ir.VectorType(single, LANE)])
@@ -142,15 +161,16 @@ def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
     @lower_builtin(operation, Vector, types.Number)
     @lower_builtin(operation, types.Number, Vector)
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def spread(value: Any, kind: Any) -> Any:
+        def pieces(value: Any, kind: Any) -> Any:
             if isinstance(kind, Vector):
-                return value
-            empty = context.get_value_type(signature.return_type)(ir.Undefined)
+                return cgutils.unpack_tuple(builder, value)
             number = context.cast(builder, value, kind, types.float32)
-            first = builder.insert_element(empty, number, ir.IntType(32)(0))
-            return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), empty.type.count)(None))
+            return [spread(builder, number, piece.count) for piece in signature.return_type.pieces]
 
-        return getattr(builder, instruction)(*map(spread, arguments, signature.args), flags=FLAGS)
+        pairs = zip(*map(pieces, arguments, signature.args), strict=True)
+        return cgutils.pack_struct(
+            builder, [getattr(builder, instruction)(*pair, flags=FLAGS) for pair in pairs]
+        )
 
 
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
