@@ -7,10 +7,10 @@ both runs out of registers.
 
 import numpy as np
 
-from alsolike.kernels.jit import Floats, Ints, Longs, fast_kernel, helper
+from alsolike.kernels.jit import Floats, Ints, Longs, fast_kernel, helper, u
 from alsolike.kernels.vectors import Lanes, dot, load, prefetch, store
 
-BATCH, AHEAD = np.uint64(32), np.uint64(8)  # unsigned indices spare the test for negative ones
+BATCH, AHEAD = u(32), u(8)
 
 
 @fast_kernel
@@ -29,11 +29,11 @@ def improve(
     The step goes to the best point in the plane of x and the preconditioned gradient p, times `stretch`.
     Any stretch below 2 lowers the loss.
     """
-    d, last = load(diagonal, 0, lanes), np.uint64(len(columns) - 1)
+    d, last = load(diagonal, 0, lanes), u(len(columns) - 1)
     inverse, longest = load(_preconditioner(diagonal), 0, lanes), _longest(offsets)
     on_x, on_p = np.empty(longest, np.float32), np.empty(longest, np.float32)
     for row in range(len(offsets) - 1):
-        start, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
+        start, stop = u(offsets[row]), u(offsets[row + 1])
         x = load(solved, row, lanes)
         residual = 0 - d * x
         for first in range(start, stop, BATCH):
@@ -77,7 +77,7 @@ def solve(
     d, on_p = load(diagonal, 0, lanes), np.empty(BATCH, np.float32)
     inverse = 1 / d
     for row in range(len(offsets) - 1):
-        start, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
+        start, stop = u(offsets[row]), u(offsets[row + 1])
         x = residual = 0 * d
         for e in range(start, stop):
             residual += targets[e] * load(fixed, columns[e], lanes)

@@ -5,7 +5,7 @@ Each kernel is handed its standard normal `noise`. With zeros there, it gives th
 
 import numpy as np
 
-from alsolike.kernels.jit import Floats, Ints, Longs, fast_kernel
+from alsolike.kernels.jit import Floats, Ints, Longs, fast_kernel, u
 from alsolike.kernels.vectors import Lanes, dot, load, store
 
 BATCH = 64
@@ -41,7 +41,7 @@ def draw_vectors(
         for first in range(start, stop, BATCH):
             count = min(BATCH, stop - first)
             for n in range(count):
-                at = np.uint64(first + n)
+                at = u(first + n)
                 y = load(fixed, columns[at], lanes)
                 store(near, n, y)
                 store(scaled, n, weights[at] * y)
@@ -50,8 +50,8 @@ def draw_vectors(
                 one, two = load(upper, a, lanes), load(upper, a + 1, lanes)
                 for n in range(count):
                     y = load(near, n, lanes)
-                    one += scaled[n, np.uint64(a)] * y
-                    two += scaled[n, np.uint64(a + 1)] * y
+                    one += scaled[n, u(a)] * y
+                    two += scaled[n, u(a + 1)] * y
                 store(upper, a, one)
                 store(upper, a + 1, two)
         for a in range(size):  # Cholesky in place, solving forward on the way; below the diagonal is junk
@@ -69,9 +69,9 @@ def draw_vectors(
         for a in range(size - 1, -1, -1):
             total = drawn[row, a]
             for b in range(a + 1, size):
-                total -= upper[a, np.uint64(b)] * drawn[row, np.uint64(b)]
+                total -= upper[a, u(b)] * drawn[row, u(b)]
             drawn[row, a] = total / upper[a, a]
-        for e in range(np.uint64(start), np.uint64(stop)):
+        for e in range(u(start), u(stop)):
             errors[e] = targets[e] - dot(load(fixed, columns[e], lanes), load(drawn, row, lanes))
 
 
@@ -93,7 +93,7 @@ def draw_effects(
     """
     spread = np.empty(len(precisions), np.float32)
     for feature in range(len(offsets) - 1):
-        entries = range(np.uint64(offsets[feature]), np.uint64(offsets[feature + 1]))
+        entries = range(u(offsets[feature]), u(offsets[feature + 1]))
         old = load(effects, feature, lanes)
         pull, squares = 0 * old, np.float32(0)
         for e in entries:

@@ -2,6 +2,7 @@
 
 Kernels are serial and release the GIL, because Numba's own thread pools abort when two threads call them
 or do not survive a fork. They have no explicit signatures, which would reject read-only mapped arrays.
+A kernel may use its own module, this one and `vectors.py`, since the cache notices edits to no other.
 """
 
 from collections.abc import Callable
@@ -38,7 +39,7 @@ def fast_kernel(function: F) -> F:
 
 
 def helper(function: F) -> F:
-    """A part of kernels, which Python cannot call. It takes its callers' settings."""
+    """Compile as a part of the kernels that call it, with their settings. Python would run it uncompiled."""
     return cast(F, register_jitable(no_rewrites=True)(function))
 
 

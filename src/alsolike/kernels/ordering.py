@@ -6,7 +6,7 @@ Arrays as long as the data come from the caller: NumPy asks for huge pages, whic
 import numpy as np
 from numpy.typing import NDArray
 
-from alsolike.kernels.jit import Bools, Bytes, Doubles, Floats, Ints, Longs, kernel
+from alsolike.kernels.jit import Bools, Bytes, Doubles, Floats, Ints, Longs, kernel, u
 
 Hashes = NDArray[np.uint64]
 Codes = NDArray[np.uint32]
@@ -19,11 +19,11 @@ def number_hashes(hashes: Hashes, slots: Codes, seen: Hashes, first: Codes, numb
 
     `slots` is a zeroed table whose size is a power of two. Returns -1 if `first` turns out too short.
     """
-    mask, count = np.uint64(len(slots) - 1), 0
+    mask, count = u(len(slots) - 1), 0
     for e in range(len(hashes)):
         at = hashes[e] & mask
         while slots[at] and seen[slots[at] - 1] != hashes[e]:
-            at = (at + np.uint64(1)) & mask
+            at = (at + u(1)) & mask
         if not slots[at]:
             if count == len(first):
                 return -1

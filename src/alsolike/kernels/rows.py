@@ -1,20 +1,27 @@
-"""Rearranging rows that are stored end to end."""
+"""Rearranging rows that are stored end to end.
+
+Arrays that are written out of order come from NumPy, which asks for huge pages where Numba does not.
+"""
 
 import numpy as np
 
-from alsolike.kernels.jit import Bools, Doubles, Floats, Ints, Longs, kernel
+from alsolike.kernels.jit import Bools, Doubles, Floats, Ints, Longs, Rows, helper, kernel, u
+from alsolike.kernels.vectors import fetch
+
+AHEAD = 16  # entries whose places are fetched from memory before they are written
 
 
 @kernel
 def gather(offsets: Longs, rows: Ints) -> tuple[Longs, Longs]:
     """The offsets and entry numbers of `rows`. Row -1 is empty."""
     starts = np.zeros(len(rows) + 1, np.int64)
-    for r, row in enumerate(rows):
+    for r in range(len(rows)):
+        row = rows[r]
         starts[r + 1] = starts[r] + (offsets[row + 1] - offsets[row] if row >= 0 else 0)
     entries = np.empty(starts[-1], np.int64)
-    for r, row in enumerate(rows):
+    for r in range(len(rows)):
         for step in range(starts[r + 1] - starts[r]):
-            entries[starts[r] + step] = offsets[row] + step
+            entries[starts[r] + step] = offsets[rows[r]] + step
     return starts, entries
 
 
@@ -30,40 +37,50 @@ def thin(offsets: Longs, keep: Bools) -> Longs:
     return starts
 
 
-@kernel
 def group(row: Ints, rows: int) -> tuple[Longs, Longs]:
     """A stable counting sort: the offsets of each row, and the entry numbers in row order."""
-    starts = np.zeros(rows + 1, np.int64)
-    for r in row:
-        starts[r + 1] += 1
-    free = np.empty(rows, np.int64)
-    for r in range(rows):
-        free[r] = starts[r]
-        starts[r + 1] += starts[r]
-    entries = np.empty(len(row), np.int64)
-    for e, r in enumerate(row):
-        entries[free[r]] = e
-        free[r] += 1
-    return starts, entries
+    free, entries = np.zeros(rows + 2, np.int64), np.empty(len(row), np.int64)
+    _group(row, free, entries)
+    return free[:-1], entries
+
+
+def transpose(offsets: Longs, columns: Ints, values: Floats, width: int) -> Rows:
+    """The same matrix by columns, with each new row in ascending order."""
+    free = np.zeros(width + 2, np.int64)
+    rows, moved = np.empty(len(columns), np.int32), np.empty(len(columns), np.float32)
+    _transpose(offsets, columns, values, free, rows, moved)
+    return free[:-1], rows, moved
+
+
+@helper
+def _make_room(keys: Ints, free: Longs) -> None:
+    """Set free[key + 1] to where a key's entries start. Dealing moves it on to the next key's start."""
+    for e in range(len(keys)):
+        free[u(keys[e] + 2)] += 1
+    for key in range(1, len(free)):
+        free[key] += free[key - 1]
 
 
 @kernel
-def transpose(offsets: Longs, columns: Ints, values: Floats, width: int) -> tuple[Longs, Ints, Floats]:
-    """The same matrix by columns, with each new row in ascending order."""
-    starts = np.zeros(width + 1, np.int64)
-    for column in columns:
-        starts[column + 1] += 1
-    free = np.empty(width, np.int64)
-    for c in range(width):
-        free[c] = starts[c]
-        starts[c + 1] += starts[c]
-    rows, moved = np.empty(len(columns), np.int32), np.empty(len(columns), np.float32)
+def _group(row: Ints, free: Longs, entries: Longs) -> None:
+    _make_room(row, free)
+    for e in range(len(row)):
+        fetch(entries, free[u(row[u(min(e + AHEAD, len(row) - 1))] + 1)])
+        to = free[u(row[e] + 1)]
+        entries[u(to)], free[u(row[e] + 1)] = e, to + 1
+
+
+@kernel
+def _transpose(offsets: Longs, columns: Ints, values: Floats, free: Longs, rows: Ints, moved: Floats) -> None:
+    _make_room(columns, free)
     for row in range(len(offsets) - 1):
         for e in range(offsets[row], offsets[row + 1]):
-            to = free[columns[e]]
-            free[columns[e]] = to + 1
-            rows[to], moved[to] = row, values[e]
-    return starts, rows, moved
+            soon = free[u(columns[u(min(e + AHEAD, len(columns) - 1))] + 1)]
+            fetch(rows, soon)
+            fetch(moved, soon)
+            column = u(columns[u(e)] + 1)
+            to = free[column]
+            rows[u(to)], moved[u(to)], free[column] = row, values[u(e)], to + 1
 
 
 @kernel

@@ -6,7 +6,15 @@ from alsolike.kernels.jit import Floats, Ints, Longs, Rows, fast_kernel, helper,
 
 M = 4  # as in `memory.MEMORIES`
 SLOTS = 128  # in a hash table, for each entry
-RUN = 256  # links that are looked up at once
+
+
+@helper
+def _table_size(entries: int, items: int) -> int:
+    """A power of two, with few collisions or none."""
+    size = 1
+    while size < min(SLOTS * entries, items):
+        size *= 2
+    return size
 
 
 @fast_kernel
@@ -18,12 +26,13 @@ def follow(history: Rows, mass: Floats, links: Rows, kinds: int, offsets: Longs,
     starts, item, memories = history
     link_offsets, targets, weights = links
     out, scale = np.zeros((len(candidates), kinds * (M + 1)), np.float32), np.empty(M, np.float32)
-    # A hash table of a row's candidates, so that no work grows with the catalogue. Entries count from 1.
-    size = 64
-    while size < min(SLOTS * len(candidates) // max(len(mass), 1), len(link_offsets) // kinds):
-        size *= 2
+    # A hash table of a row's candidates, chained and counted from 1. No work grows with the catalogue.
+    size = _table_size(len(candidates) // max(len(mass), 1) + 1, len(link_offsets) // kinds)
     newest, earlier = np.zeros(size, np.uint32), np.empty(len(candidates), np.uint32)
-    hits, mask = np.empty(RUN, np.uint64), np.uint32(size - 1)
+    longest, mask = 0, np.uint32(size - 1)
+    for p in range(len(item)):
+        longest = max(longest, link_offsets[(item[p] + 1) * kinds] - link_offsets[item[p] * kinds])
+    hits = np.empty(longest, np.uint64)
     for row in range(len(starts) - 1):
         if offsets[row] == offsets[row + 1]:
             continue
@@ -34,25 +43,25 @@ def follow(history: Rows, mass: Floats, links: Rows, kinds: int, offsets: Longs,
         for p in range(starts[row], starts[row + 1]):
             ever, lately = memories[p, 0] * scale[0], memories[p, 1] * scale[1]
             just_now, last = memories[p, 2] * scale[2], memories[p, 3] * scale[3]
+            unscaled = memories[p, 1]
             for kind in range(kinds):
                 source, at = item[p] * kinds + kind, u(kind * (M + 1))
-                for first in range(link_offsets[source], link_offsets[source + 1], RUN):
-                    count = u(0)
-                    for e in range(u(first), u(min(first + RUN, link_offsets[source + 1]))):
-                        hits[count] = e  # a branch here would be guessed wrong too often
-                        count += u(newest[u(targets[e] & mask)] > 0)
-                    for h in range(count):
-                        target, weight = targets[hits[h]], weights[hits[h]]
-                        entry = newest[u(target & mask)]
-                        while entry:
-                            to = u(entry) - u(1)
-                            entry = earlier[to]
-                            if candidates[to] == target:
-                                out[to, at] += weight * ever
-                                out[to, at + u(1)] += weight * lately
-                                out[to, at + u(2)] += weight * just_now
-                                out[to, at + u(3)] += weight * last
-                                out[to, at + u(4)] = max(out[to, at + u(4)], weight * memories[p, 1])
+                count = u(0)
+                for e in range(u(link_offsets[source]), u(link_offsets[source + 1])):
+                    hits[count] = e  # a branch here would be guessed wrong too often
+                    count += u(newest[u(targets[e] & mask)] > 0)
+                for h in range(count):
+                    target, weight = targets[hits[h]], weights[hits[h]]
+                    entry = newest[u(target & mask)]
+                    while entry:
+                        to = u(entry) - u(1)
+                        entry = earlier[to]
+                        if candidates[to] == target:
+                            out[to, at] += weight * ever
+                            out[to, at + u(1)] += weight * lately
+                            out[to, at + u(2)] += weight * just_now
+                            out[to, at + u(3)] += weight * last
+                            out[to, at + u(4)] = max(out[to, at + u(4)], weight * unscaled)
         for c in range(offsets[row], offsets[row + 1]):
             newest[u(candidates[c] & mask)] = 0
     return out

@@ -16,7 +16,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from alsolike.kernels.jit import Bools, Floats, Ints, Longs, Rows, fast_kernel, helper, kernel, u
-from alsolike.kernels.vectors import fetch, spread
+from alsolike.kernels.vectors import LANE, LINE, fetch, larger, load, spread, store
 
 Scale = tuple[Floats, Floats, np.float32]  # the norms of the rows and columns, or none, and the shrinkage
 
@@ -24,8 +24,8 @@ LOW = 0x7FFFFFFF
 VACANT = 0x7F7FFFFF << 32 | LOW  # the worst key of a finite score, so -inf and NaN reach no floor
 NEVER, TINY = np.float32(-np.inf), np.finfo(np.float32).tiny
 AHEAD = 4  # rows that are fetched from memory before they are needed
-LINE = 16  # entries in a cache line
 RUN = 32  # scores that are compared with the floor at once
+LANES = (0,) * (RUN // LANE)
 
 
 def vacant(rows: int, k: int) -> Longs:
@@ -104,17 +104,19 @@ def _reaching(_: Any, scores: Any, start: Any, floor: Any) -> Any:
 
 @helper
 def _first_floor(pool: Longs, scores: Floats, k: int) -> np.float32:
-    """A floor that few more than k scores reach: deal them into 2k hands, and take the k-th best top."""
-    tops = np.empty(2 * k, np.float32)
-    for c in range(len(tops)):
+    """A floor that few more than k scores reach: the k-th best top of about 2k hands dealt from them."""
+    runs = 2 * k // RUN
+    tops = np.empty(runs * RUN, np.float32)
+    for c in range(runs * RUN):
         tops[c] = NEVER
-    for start in range(0, len(scores) - len(tops) + 1, len(tops)):
-        for c in range(len(tops)):
-            score = scores[u(start + c)]
-            tops[c] = score if score > tops[c] else tops[c]
-    for c in range(len(tops)):
+    for run in range(runs):
+        top = load(tops, run, LANES)
+        for dealt in range(run, len(scores) // RUN, runs):
+            top = larger(top, load(scores, dealt, LANES))
+        store(tops, run, top)
+    for c in range(runs * RUN):
         pool[c] = _key(tops[c], np.int32(c))
-    return _cut(pool, len(tops), k)
+    return _cut(pool, runs * RUN, k)
 
 
 @helper

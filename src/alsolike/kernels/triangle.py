@@ -122,13 +122,13 @@ def _gram_panel(by_item: Rows, by_user: Rows, panel: Floats) -> None:
             soon = user_offsets[u(users[u(min(e + AHEAD, last))])]
             fetch(items, soon)
             fetch(user_values, soon)
-            value, f = item_values[e], np.uint64(user_offsets[users[e]])
+            value, f = item_values[e], u(user_offsets[users[e]])
             while True:  # ends at item i itself, which this user has
                 j = np.uint32(items[f])
                 row[j] += value * user_values[f]
                 if j == i:
                     break
-                f += np.uint64(1)
+                f += u(1)
 
 
 @fast_kernel

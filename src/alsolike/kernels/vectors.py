@@ -19,6 +19,7 @@ from alsolike.kernels.jit import Floats
 
 Lanes = tuple[int, ...]
 LANE = 8  # floats; matrices are padded with zero columns to a multiple of it
+LINE = 16  # floats in a cache line
 FLAGS = ("reassoc", "contract", "nsz")
 
 
@@ -29,8 +30,8 @@ def lanes(matrix: Floats) -> Lanes:
 def blank(rows: int, size: int) -> Floats:
     """Zeros with room for a vector of `size` in each row, starting on a cache line."""
     width = -(-size // LANE) * LANE
-    memory = np.zeros(rows * width + 16, np.float32)
-    start = -memory.ctypes.data % 64 // 4
+    memory = np.zeros(rows * width + LINE, np.float32)
+    start = -memory.ctypes.data % (4 * LINE) // 4
     return memory[start : start + rows * width].reshape(rows, width)
 
 
@@ -105,7 +106,7 @@ def _fetch(builder: Any, address: Any, size: int) -> None:
     first, word = builder.bitcast(address, cgutils.voidptr_t), cgutils.int32_t
     shape = ir.FunctionType(ir.VoidType(), [first.type, word, word, word])
     hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-    for line in range(0, size, 64):  # to read, into every level of the data cache
+    for line in range(0, size, 4 * LINE):  # to read, into every level of the data cache
         builder.call(hint, [builder.gep(first, [word(line)]), word(0), word(3), word(1)])
 
 
@@ -150,6 +151,19 @@ def dot(_: Any, left: Any, right: Any) -> Any:
         return builder.call(add_up, [single(-0.0), total], fastmath=FLAGS)
 
     return types.float32(left, right), emit
+
+
+@intrinsic
+def larger(_: Any, left: Any, right: Any) -> Any:
+    """Float by float, `right` if it is greater, and so never if it is NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pairs = zip(*(cgutils.unpack_tuple(builder, vector) for vector in arguments), strict=True)
+        return cgutils.pack_struct(
+            builder, [builder.select(builder.fcmp_ordered(">", b, a), b, a) for a, b in pairs]
+        )
+
+    return left(left, right), emit
 
 
 def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
