@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from alsolike.cluster import Cluster
     from alsolike.data.dataset import Dataset
     from alsolike.errors import InputError
     from alsolike.reading import inspect, read
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from alsolike.training import Evaluation, evaluate, train
 
 __all__ = [
+    "Cluster",
     "Dataset",
     "Evaluation",
     "InputError",
@@ -26,6 +28,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Cluster": "cluster",
     "Dataset": "data.dataset",
     "Evaluation": "training",
     "InputError": "errors",

@@ -20,6 +20,7 @@ from typing import Any
 import msgspec
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from alsolike.errors import InputError
 
@@ -184,9 +185,25 @@ def damaged(folder: Path, cause: str) -> DamagedError:
     )
 
 
+def adopt(array: NDArray[Any], path: Path) -> bool:
+    """If `array` maps a whole .npy file, put that file at `path` too, without reading it into memory."""
+    source: Any = array
+    while isinstance(source.base, np.ndarray):
+        source = source.base
+    whole = (source.shape, source.strides, source.dtype) == (array.shape, array.strides, array.dtype)
+    if not (isinstance(source, np.memmap) and whole and source.filename and Path(source.filename).exists()):
+        return False
+    try:
+        path.hardlink_to(source.filename)
+    except OSError:  # it is on another file system
+        shutil.copyfile(source.filename, path)
+    return True
+
+
 def _encode(thing: Any, parts: Path, name: str) -> Any:
     if isinstance(thing, np.ndarray):
-        np.save(parts / f"{name}.npy", np.ascontiguousarray(thing), allow_pickle=False)
+        if not (isinstance(thing, np.memmap) and adopt(thing, parts / f"{name}.npy")):
+            np.save(parts / f"{name}.npy", np.ascontiguousarray(thing), allow_pickle=False)
         return {"array": f"{name}.npy", "dtype": thing.dtype.name, "shape": thing.shape}
     if isinstance(thing, pl.DataFrame | pl.Series):
         pl.DataFrame(thing).write_parquet(parts / f"{name}.parquet")

@@ -48,13 +48,15 @@ def parser() -> ArgumentParser:
 
     command("inspect", "Say what was understood of the files", _events, _reading, _json)
 
-    add = command("train", "Learn from events, and save a model", _events, _reading, _learning, _rules, _json)
+    add = command(
+        "train", "Learn from events, and save a model", _events, _reading, _learning, _rules, _cluster, _json
+    )
     add("--model", metavar="NAME", help=MODELS)
     add("-o", "--output", type=Path, required=True, metavar="MODEL", help="the folder to save to")
     add("--store", nargs="?", const="", metavar="URL", help="also learn from the service's stored events")
     add("--force", action="store_true", help="let it go live even if it is worse, or from far less data")
 
-    groups = (_events, _reading, _learning, _rules, _results)
+    groups: Any = (_events, _reading, _learning, _rules, _cluster, _results)
     add = command("evaluate", "Test models against bestsellers on later events", *groups)
     add("--model", action="append", metavar="NAME", help=f"{MODELS}; repeatable")
     add("--split", metavar="DATE", help="learn before this date, and test from it on")
@@ -64,7 +66,7 @@ def parser() -> ArgumentParser:
     add("--report", type=Path, metavar="FILE.html", help="also write a page to hand to the shop's owner")
 
     add = command(
-        "recommend", "List items for users or for a cart", _model, _list, _rules, _reading, _results
+        "recommend", "List items for users or for a cart", _model, _list, _rules, _reading, _cluster, _results
     )
     add("--user", metavar="ID", help="one user")
     add("--users", type=Path, metavar="FILE", help="every user in this file")
@@ -107,6 +109,14 @@ def _store(sub: ArgumentParser) -> None:
         "--store",
         metavar="URL",
         help="a SQLite file or postgresql://... (default: ALSOLIKE_STORE, or beside MODEL)",
+    )
+
+
+def _cluster(sub: ArgumentParser) -> None:
+    add = sub.add_argument_group("beyond one machine").add_argument
+    add("--cluster", metavar="ADDRESS", help="a Dask scheduler whose workers do the work")
+    add(
+        "--scratch", type=Path, metavar="DIR", help="a folder that they all see (default: the output's, or .)"
     )
 
 

@@ -1,7 +1,9 @@
 """Each command calls the library and prints."""
 
+import signal
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -10,6 +12,7 @@ import polars as pl
 import alsolike
 from alsolike import reading, storage
 from alsolike.cli import terminal
+from alsolike.cluster import Cluster
 from alsolike.config import Config
 from alsolike.errors import InputError, checked
 from alsolike.progress import notice
@@ -39,18 +42,17 @@ def train(args: Namespace, config: Config) -> None:
     from alsolike.service.learning import publish
 
     storage.check_destination(args.output)
-    data, notes = serving.training_data(args, _sources(args, config))
     model = args.model or config.train.model
-    recommender = alsolike.train(
-        data, model, _params(args, config, [model]), threads=args.threads, **_rules(args, config)
-    )
-    publish(recommender, args.output, notes, strict=args.store is not None, force=args.force)
-    events, users, products, verdict = (
-        len(data.events),
-        len(data.users),
-        len(data.catalog),
-        recommender.verdict,
-    )
+    if args.cluster is not None and args.store is not None:
+        raise InputError("A cluster reads events from Parquet only. Leave out --store or --cluster.")
+    with _cluster(args, [model]) as cluster:
+        data, notes = serving.training_data(args, _sources(args, config), cluster)
+        recommender = alsolike.train(
+            data, model, _params(args, config, [model]), threads=args.threads, **_rules(args, config)
+        )
+        publish(recommender, args.output, notes, strict=args.store is not None, force=args.force)
+        events, users = data.size, data.shards.sum(lambda shard: len(shard.users))
+    products, verdict = len(data.catalog), recommender.verdict
     if args.json:
         facts = {"model": model, "events": events, "users": users, "products": products}
         print(msgspec.json.encode(facts | {"verdict": verdict}).decode())
@@ -66,10 +68,17 @@ def train(args: Namespace, config: Config) -> None:
 def evaluate(args: Namespace, config: Config) -> None:
     if args.report and not (args.report.suffix in (".html", ".htm") and args.report.parent.is_dir()):
         raise InputError(f"Cannot write {args.report}: --report takes an .html file in a folder that exists.")
-    data = alsolike.read(*args.events, **_sources(args, config))
+    if args.report and args.cluster is not None:
+        from alsolike.training.comparison import NO_REPORT
+
+        raise InputError(NO_REPORT)
     models = args.model or [config.train.model]
     asked = {name: getattr(args, name) for name in ("split", "until", "k", "question", "threads")}
-    result = alsolike.evaluate(data, models, _params(args, config, models), **asked, **_rules(args, config))
+    with _cluster(args, models) as cluster:
+        data = alsolike.read(*args.events, cluster=cluster, **_sources(args, config))
+        result = alsolike.evaluate(
+            data, models, _params(args, config, models), **asked, **_rules(args, config)
+        )
     if args.report:
         result.report(args.report)
         notice(f"Wrote the report to {args.report}.")
@@ -106,6 +115,8 @@ def recommend(args: Namespace, config: Config) -> None:
         )
     if args.recent and not batch and args.user is None:
         raise InputError("Say whose list you want with --recent: add --user, --users or --all.")
+    if args.cluster is not None and not batch:
+        raise InputError("--cluster is for many lists: add --all or --users.")
     recommender, request = _request(args, config)
     request["recent"] = args.recent and recommender.read_recent(args.recent, _options(args, config))
     if batch:
@@ -114,7 +125,12 @@ def recommend(args: Namespace, config: Config) -> None:
             notice("E-mail addresses are stored as hashes. For lists by address: --users EXPORT.")
         elif users is not None and (unknown := int((recommender.customers.rows(users) < 0).sum())):
             notice(f"The model has no history for {unknown:,} of the {len(users):,} users.")
-        _emit(recommender.stream(users, explain=args.explain, **request), args)
+        with _cluster(args) as cluster:
+            request |= {"explain": args.explain, "cluster": cluster}
+            if cluster and args.output and not args.output.suffix:
+                recommender.write_lists(args.output, users, **request)
+            else:
+                _emit(recommender.stream(users, **request), args)
     elif args.why_not:
         answer = recommender.why_not(args.why_not, args.user, cart=args.cart, **request)
         if args.json or args.output:
@@ -176,6 +192,26 @@ def rollback(args: Namespace, config: Config) -> None:
     from alsolike.cli import serving
 
     serving.rollback(args)
+
+
+@contextmanager
+def _cluster(args: Namespace, models: Iterable[str] = ()) -> Iterator[Cluster | None]:
+    """Its scratch folder holds customers' data, and goes even if the command is told to terminate."""
+    if args.cluster is None:
+        if args.scratch:
+            raise InputError("--scratch goes with --cluster.")
+        yield None
+        return
+    from alsolike.training.fitting import check_models
+
+    check_models(models, on_cluster=True)
+    beside = args.output.parent if args.output and args.output.parent.is_dir() else "."
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with Cluster(args.cluster, args.scratch or beside) as cluster:
+            yield cluster
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
 
 
 def _given(args: Namespace, names: Iterable[str]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from alsolike.data.feedback import Feedback
 from alsolike.data.histories import Histories, Tastes
 from alsolike.data.ids import Ids
 from alsolike.data.shards import Shards, starts_of
-from alsolike.data.shuffle import ORDER, Tables, dealt
+from alsolike.data.shuffle import Tables, dealt
 from alsolike.data.sparse import Sparse
 from alsolike.errors import InputError
 from alsolike.kernels.jit import Ints
@@ -64,12 +64,7 @@ class Sharded(Dataset):
         count = tables.needed(size)
         sample = pl.concat(tables.each(partial(_some_owners, min(SAMPLE * count / size, 1)))).sort()
         bounds = sample.gather(np.arange(1, count * bool(len(sample))) * len(sample) // count).unique().sort()
-        tables = dealt(
-            tables,
-            lambda events: _places(bounds, _owners(events)),
-            len(bounds) + 1,
-            lambda events: events.drop(ORDER, strict=False),
-        )
+        tables = dealt(tables, lambda events: _places(bounds, _owners(events)), len(bounds) + 1)
         return cls(tables, bounds, blank)
 
     def __repr__(self) -> str:

@@ -67,7 +67,7 @@ def total(values: Iterable[R]) -> R:
     """The sum, in order. Tuples and dictionaries are summed member by member."""
 
     def add(left: Any, right: Any) -> Any:
-        if isinstance(left, dict):
+        if type(left) is dict:
             return {name: add(value, right[name]) for name, value in left.items()}
         return tuple(map(add, left, right)) if type(left) is tuple else left + right
 

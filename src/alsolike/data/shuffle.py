@@ -18,20 +18,24 @@ Parcels = tuple[Longs, Bytes]  # a table for each destination, end to end
 ORDER = ("file", "line")  # rows that have these columns are put back in their order
 
 
-def together(tables: Tables, key: pl.Expr, then: Step = lambda table: table) -> Tables:
+def _same(table: pl.DataFrame) -> pl.DataFrame:
+    return table
+
+
+def together(tables: Tables, key: pl.Expr, then: Step = _same) -> Tables:
     """`then` of tables in which rows with the same `key` have met. Rows whose key is null go anywhere.
 
     A key must hold no categories, whose codes differ from one process to the next.
     """
-    if tables.needed(0) == len(tables) == 1:
-        return tables.map(then)
+    if tables.needed(0) == 1:
+        return Shards([then(pl.concat(tables.values, how="diagonal"))])
     count = tables.needed(tables.sum(len))
     spread = pl.when(key.is_null()).then(pl.int_range(pl.len(), dtype=pl.UInt64)).otherwise(key.hash())
     place = (spread % count).cast(pl.Int32)
     return dealt(tables, lambda table: table.select(place).to_series().to_numpy(writable=True), count, then)
 
 
-def dealt(tables: Tables, place: Callable[[pl.DataFrame], Ints], count: int, then: Step) -> Tables:
+def dealt(tables: Tables, place: Callable[[pl.DataFrame], Ints], count: int, then: Step = _same) -> Tables:
     """`then` of `count` tables, given the `place` of each row among them."""
     parcels = tables.map(lambda table: _packed(table, place(table), count))
     return tables.beside(range(count)).map(partial(_unpacked, parcels.values, then))

@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
+from threading import Lock
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -25,6 +26,8 @@ Result = TypeVar("Result")
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _working = ContextVar("working", default=False)  # in a worker, whose own blocks run in turn
+_guests: list[Any] = []  # an entry for each thread inside `as_worker`
+_lock = Lock()
 
 
 def thread_count() -> int:
@@ -66,6 +69,24 @@ def serial_blas() -> AbstractContextManager[object]:
         if _working.get()
         else cast(AbstractContextManager[object], _libraries().limit(limits=1))
     )
+
+
+@contextmanager
+def as_worker() -> Iterator[None]:
+    """For a thread of somebody else's pool, such as Dask's: blocks run in turn, on one BLAS thread.
+
+    That limit is the whole process's, so the first thread to come sets it and the last to go lifts it.
+    """
+    with _lock:
+        _guests.append(None if _guests else _libraries().limit(limits=1))
+    token = _working.set(True)
+    try:
+        yield
+    finally:
+        _working.reset(token)
+        with _lock:
+            if limit := _guests.pop():
+                limit.restore_original_limits()
 
 
 def run(function: Callable[[Block], Result], blocks: Sequence[Block], label: str = "") -> list[Result]:

@@ -1,17 +1,22 @@
 """The ways in: the whole of a shop's data, and the smaller files that go with a trained model."""
 
+import dataclasses
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 from msgspec.structs import replace
 
+from alsolike.cluster import Cluster, connected
 from alsolike.data.dataset import Dataset
+from alsolike.data.sharded import Sharded
+from alsolike.data.shards import Shards
 from alsolike.errors import InputError
 from alsolike.kernels.executor import run
 from alsolike.progress import notice
-from alsolike.reading import checks, headers
+from alsolike.reading import checks, headers, slices
 from alsolike.reading.attributes import one_row_each, read_catalog, read_people
 from alsolike.reading.cells import user_ids
 from alsolike.reading.combining import NOBODY, combine
@@ -23,24 +28,38 @@ from alsolike.reading.matching import Matcher
 from alsolike.reading.matrix import unfolded
 from alsolike.reading.options import Options
 from alsolike.reading.report import Report
-from alsolike.reading.roles import IDENTITIES, MissingRoleError, assign, assumed_order, check_choices, require
+from alsolike.reading.roles import IDENTITIES, assign, assumed_order, check_choices, require
 from alsolike.reading.rows import LARGE, Rows
 from alsolike.reading.sources import members, tables
 from alsolike.reading.summary import Summary
 from alsolike.reading.table import Table
 
 
-def read(*events: Any, items: Any = None, profiles: Any = None, **options: Any) -> Dataset:
+def read(
+    *events: Any,
+    items: Any = None,
+    profiles: Any = None,
+    cluster: str | Cluster | None = None,
+    **options: Any,
+) -> Dataset:
     """Read events, and optionally a product list and user attributes.
 
     Each source is a path, a folder, a Polars, pandas or Arrow table, or a list of those. The keywords are the
-    fields of `Options`. What was understood is told to the `alsolike` logger.
+    fields of `Options`. What was understood is told to the `alsolike` logger. With the address of a Dask
+    scheduler as `cluster`, its workers read the events, which must be Parquet, and they stay there.
     """
+    with nullcontext() if cluster is None else connected(cluster) as workers:
+        return _read(events, items, profiles, Options.of(options), workers)
+
+
+def _read(
+    events: tuple[Any, ...], items: Any, profiles: Any, options: Options, cluster: Cluster | None
+) -> Dataset:
     report = Report()
-    data = _dataset(events, items, profiles, Options.of(options), report)
+    data = _dataset(events, items, profiles, options, report, cluster)
     checks.check_join(data, report, stop=True)
     checks.note_fees(data, report)
-    data.histories  # noqa: B018  (built here, so that reading bears its cost)
+    data.period  # noqa: B018  (the histories are built here, so that reading bears their cost)
     for line in report.notices():
         notice(line)
     return data
@@ -54,53 +73,59 @@ def inspect(*events: Any, items: Any = None, profiles: Any = None, **options: An
     return Summary.of(data, report)
 
 
-def _dataset(events: tuple[Any, ...], items: Any, profiles: Any, options: Options, report: Report) -> Dataset:
+def _dataset(
+    events: tuple[Any, ...],
+    items: Any,
+    profiles: Any,
+    options: Options,
+    report: Report,
+    cluster: Cluster | None = None,
+) -> Dataset:
     kind_weights = weights(options.weights)
     products = [] if items is None else _side_tables(items, options, headers.ITEMS)
     people = [] if profiles is None else _side_tables(profiles, options, headers.PROFILES)
-    logs = list(
-        _event_tables(events, [source for source in (items, profiles) if source is not None], options)
-    )
+    if cluster and options.sql:
+        raise InputError("A cluster reads events from Parquet, not with --sql. Export them first.")
+    others = [source for source in (items, profiles) if source is not None]
+    logs = list(_event_tables(events, others, options, cluster is not None))
     check_choices(options, [*(table for table, _ in logs), *products, *people])
     catalog = _each(read_catalog, products, "item", options, report) if products else None
     if catalog is not None and not len(catalog):
         raise InputError(f"{products[0].name} lists no items. Export it again, or leave out --items.")
     matcher = None if catalog is None else Matcher(catalog)
-    parts = []
-    while logs:  # a table is let go as soon as it is read
-        table, in_folder = logs.pop(0)
-        try:
-            parts.append(read_events(table, matcher, options, report, "events"))
-        except MissingRoleError:
-            if not in_folder or not (parts or logs):
-                raise
-            report.note(f"{table.name} is left out: it lacks an item column, or a user, order or session.")
-    del table
-    if not any(map(len, parts)):
+    parts, files = slices.read_logs(logs, matcher, options, report, cluster)
+    if not parts.sum(len):
         raise InputError(f"There are no events in {report.files[-1].name}. " + " ".join(report.notices()))
     attributes = _each(read_people, people, "user", options, report) if people else None
-    data = Dataset(
-        combine(parts, options, report, guess=True), catalog, attributes, kind_weights, options.keep_fees
-    )
-    if not len(data.events):
+    parts = combine(parts, files, options, report, guess=True)
+    if not parts.sum(len):
         raise InputError(
             "No event names an item. Check the item column, or set it with --column item=HEADER."
         )
-    if len(data.events) >= LARGE:
+    data = Dataset(pl.DataFrame(), catalog, attributes, kind_weights, options.keep_fees)
+    data = Sharded.of(parts, data) if cluster else dataclasses.replace(data, events=parts.values[0])
+    if not cluster and data.size >= LARGE:
         run(lambda part: getattr(data, part), ["users", "catalog"])  # side by side
     report.files.sort(key=lambda file: file.holds)
     checks.note_twins(data, report)
-    checks.note_profiles(data, report)
+    if attributes is not None and not any(data.shards.each(_has_profiles)):
+        report.note(
+            "No profile belongs to a user in the events. If the ids differ: --column profiles.user=HEADER."
+        )
     return data
 
 
+def _has_profiles(shard: Dataset) -> bool:
+    return bool((shard.users.numbers(shard.profiled[0].names) >= 0).any())
+
+
 def _event_tables(
-    events: tuple[Any, ...], others: list[Any], options: Options
+    events: tuple[Any, ...], others: list[Any], options: Options, for_cluster: bool
 ) -> Iterator[tuple[Table, bool]]:
     if options.sql:
         yield from ((query(options.sql, source), False) for source in _addresses(events) or [None])
         return
-    found = [member for source in events for member in members(source)]
+    found = list(members(slices.full_paths(events) if for_cluster else events)) if events else []
     if not found:
         raise InputError("Give at least one file of orders, clicks or ratings, or a query with --sql.")
     taken = {
@@ -112,6 +137,8 @@ def _event_tables(
             if member.resolve() in seen or (in_folder and member.resolve() in taken):
                 continue
             seen.add(member.resolve())
+        if for_cluster:
+            slices.check_parquet(member)
         yield from ((table, in_folder) for table in tables(member, options, _wanted(headers.EVENTS)))
 
 
@@ -155,12 +182,8 @@ def read_recent(source: Any, catalog_table: pl.DataFrame | None, options: Option
     report = Report()
     matcher = None if catalog_table is None else Matcher(catalog_table)
     found = _side_tables(source, options, headers.EVENTS)
-    events = combine(
-        [read_events(table, matcher, options, report, "recent") for table in found],
-        options,
-        report,
-        guess=False,
-    )
+    parts = Shards([read_events(table, matcher, options, report, "recent") for table in found])
+    events = combine(parts, range(len(parts)), options, report, guess=False).values[0]
     _told(report)
     return events
 

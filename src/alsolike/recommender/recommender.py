@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from alsolike import reading, storage
+from alsolike.cluster import Cluster, connected
 from alsolike.data.catalog import Catalog
 from alsolike.data.dataset import Dataset
 from alsolike.data.features import Features
@@ -41,6 +42,7 @@ from alsolike.ranking.rules import Rules
 from alsolike.ranking.shelf import Shelf
 from alsolike.reading import Options
 from alsolike.reading.report import some
+from alsolike.recommender.batches import Batch
 from alsolike.recommender.customers import Customers, id_text
 from alsolike.recommender.tables import Tables
 from alsolike.recommender.verdict import Verdict
@@ -97,18 +99,36 @@ class Recommender:
         *,
         recent: Any = None,
         explain: bool = False,
+        cluster: str | Cluster | None = None,
         **rules: Any,
     ) -> Iterator[pl.DataFrame]:
         """Lists for `users`, or for all known users, as one table after another."""
-        shelf = self.shelf(rules)
-        events = None if recent is None else self.read_recent(recent).events
-        names = self.customers.everyone(events) if users is None else self.customers.distinct(users)
+        if cluster is not None:
+            batch = self._batch(users, n, recent, explain, **rules)
+            with connected(cluster) as workers:
+                yield from batch.tables(workers).values
+            return
+        shelf, (names, events) = self.shelf(rules), self._asked(users, recent)
         parts = spans(len(names), PART)
         for start, stop in track(parts, "Writing lists", len(parts)) if len(parts) > 1 else parts:
             query = self.stored(self.customers.rows(part := names[start:stop]))
             if events is not None:
                 query = query.then(self.customers.fresh(part, events, self.catalog))
             yield self.answer(query, shelf, n, part, explain)
+
+    def write_lists(
+        self,
+        folder: str | PathLike[str],
+        users: Iterable[object] | None = None,
+        n: int = 10,
+        *,
+        cluster: str | Cluster,
+        **options: Any,
+    ) -> None:
+        """The tables of `stream` as a folder of Parquet files, which a cluster's workers write."""
+        batch = self._batch(users, n, **options)
+        with connected(cluster) as workers:
+            batch.write(workers, Path(folder).expanduser().resolve())
 
     def similar(self, item: object, n: int = 10, *, explain: bool = False, **rules: Any) -> pl.DataFrame:
         """Alternatives to an item."""
@@ -275,6 +295,23 @@ class Recommender:
     def _shelves(self) -> Callable[[bytes], Shelf]:
         catalog = self.catalog  # not `self`: a cycle would keep a replaced model in memory
         return lru_cache(32)(lambda rules: Shelf(catalog, msgspec.json.decode(rules, type=Rules)))
+
+    def _asked(self, users: Iterable[object] | None, recent: Any) -> tuple[pl.Series, pl.DataFrame | None]:
+        events = None if recent is None else self.read_recent(recent).events
+        return self.customers.everyone(events) if users is None else self.customers.distinct(users), events
+
+    def _batch(
+        self, users: Iterable[object] | None, n: int, recent: Any = None, explain: bool = False, **rules: Any
+    ) -> Batch:
+        self.shelf(rules)  # a mistake is told before any work is sent
+        (names, events), bare = self._asked(users, recent), replace(self, customers=Customers.nobody())
+        options = rules | {"explain": explain, "recent": None if events is None else Dataset(events)}
+        return Batch(
+            self.customers,
+            names,
+            self._length(n),
+            lambda customers, some: replace(bare, customers=customers).recommend_many(some, n, **options),
+        )
 
     def _length(self, n: int) -> int:
         if n < 1:

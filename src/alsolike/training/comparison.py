@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from alsolike.cluster import Cluster
 from alsolike.data.dataset import Dataset
 from alsolike.data.sharded import Sharded
 from alsolike.errors import InputError, checked
@@ -20,7 +21,9 @@ from alsolike.models.protocol import Rater
 from alsolike.ranking.rules import Rules
 from alsolike.recommender.verdict import Verdict
 from alsolike.training.assembly import baselines
-from alsolike.training.fitting import fit
+from alsolike.training.fitting import Source, at_hand, fit
+
+NO_REPORT = "The report needs every list on one machine. Leave out --report or --cluster."
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,7 +33,7 @@ class Evaluation:
     method: str
     counts: dict[str, int]
     past: Dataset  # what the models learnt from
-    papers: tuple[Paper, ...]  # the lists behind each row of the table
+    papers: tuple[Paper, ...]  # the lists behind each row of the table; none from a cluster
     # For the first model, a row per objective that the data supports: objective, ndcg, hit_rate; revenue,
     # profit, five_star and watch_time (of the hits, per list); price (mean shown), coverage, concentration.
     objectives: pl.DataFrame | None = None
@@ -41,6 +44,8 @@ class Evaluation:
         from alsolike.report.findings import Findings
         from alsolike.report.writing import write_report
 
+        if not self.papers:
+            raise InputError(NO_REPORT)
         tables = self.table, self.objectives, self.calibration
         write_report(Findings(self.past, self.papers, self.verdicts, *tables), path)
 
@@ -50,7 +55,7 @@ class Evaluation:
 
 
 def evaluate(
-    data: Dataset,
+    data: Dataset | Source,
     models: str | Sequence[str] = "auto",
     params: Mapping[str, Any] | None = None,
     *,
@@ -59,14 +64,17 @@ def evaluate(
     k: int = 10,
     question: str | None = None,
     threads: int | None = None,
+    cluster: str | Cluster | None = None,
     **rules: Any,
 ) -> Evaluation:
     """Train on the events before `split`, and test on those from then until just before `until`."""
     if question not in (None, *QUESTIONS):
         raise InputError(f"There is no question {question!r}. Choose from: {', '.join(QUESTIONS)}.")
     chosen = checked(Rules, rules)
-    with limit_threads(threads):
-        parts = splits.split(data, _moment(split, "--split"), _moment(until, "--until"))
+    names = dict.fromkeys([models] if isinstance(models, str) else models)
+    moments = _moment(split, "--split"), _moment(until, "--until")
+    with limit_threads(threads), at_hand(data, names, cluster) as events:
+        parts = splits.split(events, *moments)
         past, exams = parts.past, Exams.of(parts, bool(chosen.repeats), question)
         if question and not len(exams):
             raise InputError(f"The held-out events have no {question} to test on. Leave out --question.")
@@ -76,7 +84,7 @@ def evaluate(
         sellers = (Papers.of(name, one, exams, k) for name, one in baselines(past, chosen).items())
         baseline = max(sellers, key=lambda paper: paper.ndcg)
         rows, verdicts, papers, first = [], [], [], None
-        for name in dict.fromkeys([models] if isinstance(models, str) else models):
+        for name in names:
             recommender = fit(past, name, params or {}, chosen, calibrate=first is None)
             first = first or recommender
             papers.append(paper := Papers.of(name, recommender, exams, k))
