@@ -1,6 +1,7 @@
 """The ways in: the whole of a shop's data, and the smaller files that go with a trained model."""
 
 import dataclasses
+import os
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
@@ -125,7 +126,9 @@ def _event_tables(
     if options.sql:
         yield from ((query(options.sql, source), False) for source in _addresses(events) or [None])
         return
-    found = list(members(slices.full_paths(events) if for_cluster else events)) if events else []
+    events = slices.full_paths(events) if for_cluster else events
+    paths = all(isinstance(source, str | os.PathLike) for source in events)  # may be the parts of one table
+    found = [member for source in ([events] if paths else events) for member in members(source)]
     if not found:
         raise InputError("Give at least one file of orders, clicks or ratings, or a query with --sql.")
     taken = {
