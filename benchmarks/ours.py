@@ -23,10 +23,11 @@ def _trainer(trial: Trial, model: str, **options: Any) -> Callable[[Any], Any]:
 
 
 def _timed(trial: Trial, work: Callable[[Any], Any]) -> Any:
-    """Time `work` on the training data, after a run on a small part has compiled its kernels."""
+    """Time `work` on the training data, after a dense and a sparse part have compiled its kernels."""
     events = trial.table("train")
-    popular = events["item"].value_counts(sort=True)["item"].head(300)
-    work(_read(trial, events.filter(pl.col("item").is_in(popular.implode())).head(50_000)))
+    items = events["item"].value_counts(sort=True)["item"]
+    for some in (items.head(300), items.tail(300)):
+        work(_read(trial, events.filter(pl.col("item").is_in(some.implode())).head(50_000)))
     return trial.time(work, lambda: _read(trial, events))
 
 
