@@ -7,6 +7,7 @@ import tempfile
 import numba
 import pytest
 
+from alsolike.cli import terminal
 from alsolike.kernels import cache
 
 SOURCE = "from alsolike.kernels.jit import kernel\n@kernel\ndef shifted(x):\n    return x + {}\n"
@@ -44,6 +45,13 @@ def test_a_kernel_compiles_once_for_each_type_until_a_source_changes(start, tmp_
     (cache.HERE / "vectors.py").write_text("# edited")
     assert [start(shift=5), start(shift=5)] == [(6, True), (6, False)]
     assert len(kept(tmp_path)) == 2
+
+
+def test_a_command_says_once_that_it_is_compiling(start, capsys):
+    for times in (1, 0):
+        with terminal.reporting():
+            start(), start(0.5)
+        assert capsys.readouterr().err.count("Compiling") == times
 
 
 @pytest.mark.parametrize(("blocked", "used"), [(1, "home"), (2, "temporary"), (3, None)])
