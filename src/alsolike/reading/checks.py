@@ -76,10 +76,3 @@ def note_twins(data: Dataset, report: Report) -> None:
             f"Kept apart: {count(len(twins), 'set')} of item ids that differ only in letter case or zeros, "
             f"such as {first} and {second}."
         )
-
-
-def note_profiles(data: Dataset, report: Report) -> None:
-    if data.profiles is not None and not (data.users.numbers(data.profiles["user"]) >= 0).any():
-        report.note(
-            "No profile belongs to a user in the events. If the ids differ: --column profiles.user=HEADER."
-        )
