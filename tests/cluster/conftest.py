@@ -4,9 +4,10 @@ import pytest
 from distributed import Client, LocalCluster
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def client(tmp_path_factory):
     """A scheduler and two worker processes on loopback. A worker that passes its memory limit is killed."""
+    logging.getLogger("distributed").setLevel(logging.ERROR)
     loopback = "127.0.0.1:0"
     with (
         LocalCluster(
@@ -18,7 +19,7 @@ def client(tmp_path_factory):
             worker_dashboard_address=loopback,
             scheduler_kwargs={"dashboard": False},
             local_directory=tmp_path_factory.mktemp("dask"),
-            silence_logs=logging.CRITICAL,
+            silence_logs=False,  # which would silence the tests' own log handlers too
         ) as workers,
         Client(workers, set_as_default=False) as client,
     ):

@@ -1,5 +1,6 @@
 """Each command calls the library and prints."""
 
+import logging
 import signal
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
@@ -209,6 +210,7 @@ def _cluster(args: Namespace, models: Iterable[str] = ()) -> Iterator[Cluster | 
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with Cluster(args.cluster, args.scratch or beside) as cluster:
+            logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # we tell of failures
             yield cluster
     finally:
         signal.signal(signal.SIGTERM, earlier)

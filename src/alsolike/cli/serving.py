@@ -14,6 +14,7 @@ from alsolike.cluster import Cluster
 from alsolike.config import Config
 from alsolike.data.dataset import Dataset
 from alsolike.data.sharded import Sharded
+from alsolike.data.shards import rows_in
 from alsolike.errors import InputError
 from alsolike.progress import notice
 from alsolike.service import arms, editions, erasure, learning
@@ -82,7 +83,7 @@ def _screened(data: Sharded, folder: Path, cluster: Cluster) -> Sharded:
     with cluster.muted():
         theirs = pl.concat(data.tables.each(erased))
         tables = data.tables.map(lambda events: screened(pl.concat([events, theirs])))
-    if not (size := tables.sum(len)):
+    if not (size := rows_in(tables)):
         raise InputError("No events are left to learn from.")
     if size < data.size:
         notice(f"Left out: {data.size - size:,} events of users who were erased.")

@@ -120,14 +120,15 @@ class Cluster:
                 notice(line)
 
     def _results(self, futures: list[Any]) -> list[str]:
-        """While waiting, it looks out for a later task that has failed, and for having no workers."""
-        for future in futures:
-            while future.status != "finished":
-                try:
-                    future.result(timeout=1)
-                except TimeoutError:
-                    self._client.gather([other for other in futures if other.status == "error"])
-                    self._workers()
+        """As soon as all tasks are done. It stops at the first that fails, or if no worker is left."""
+        began = checked = time.monotonic()
+        while waiting := [future for future in futures if future.status != "finished"]:
+            for failed in (future for future in waiting if future.status in ("error", "cancelled")):
+                failed.result()
+            if time.monotonic() > checked + 1:
+                self._workers()
+                checked = time.monotonic()
+            time.sleep(min(0.002 + (time.monotonic() - began) / 50, 0.1))
         return [line for lines in self._client.gather(futures) for line in lines]
 
     def _workers(self) -> list[dict[str, Any]]:
@@ -146,8 +147,8 @@ class Cluster:
 
 
 @contextmanager
-def connected(cluster: str | Cluster) -> Iterator[Cluster]:
-    """A connection that is made here lasts as long as what was made with it, and is closed on failure."""
+def connected(cluster: str | Cluster, keep: bool = True) -> Iterator[Cluster]:
+    """One that is made here is closed on failure. With `keep`, it lasts as long as what it was used for."""
     if isinstance(cluster, Cluster):
         yield cluster
         return
@@ -159,6 +160,8 @@ def connected(cluster: str | Cluster) -> Iterator[Cluster]:
     except BaseException:
         made.close()
         raise
+    if not keep:
+        made.close()
 
 
 def _task(folder: str, ours: dict[str, str]) -> Callable[[int], list[str]]:

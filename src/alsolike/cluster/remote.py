@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from alsolike.cluster.connection import Cluster
 from alsolike.cluster.scratch import Files, Folder, private
 from alsolike.cluster.tasks import Job
-from alsolike.data.shards import Shards, starts_of, total
+from alsolike.data.shards import Outline, Shards, starts_of, total
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -23,6 +23,7 @@ S = TypeVar("S")
 
 @dataclass(frozen=True)
 class Remote(Shards[T]):
+    values: Files
     cluster: Cluster
 
     @classmethod
@@ -52,6 +53,9 @@ class Remote(Shards[T]):
         joined: NDArray[Any] = np.load(path, mmap_mode="c")
         weakref.finalize(joined, lambda: folder.remove())  # which keeps the folder until then
         return joined
+
+    def outlines(self) -> list[Outline]:
+        return [self.values.outline(place) for place in range(len(self))]
 
     def beside(self, values: Sequence[R]) -> "Remote[R]":
         return Remote.of(values, self.cluster)

@@ -12,9 +12,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
+import polars as pl
+
+from alsolike.data.shards import Outline
 
 ALIGNMENT = 64  # of arrays in a file, so that vectors start on a cache line
 SMALL = 1 << 18  # bytes, up to which a file is read and not mapped
@@ -43,7 +46,7 @@ class Files(Sequence[Any]):
 
     def __getitem__(self, place: Any) -> Any:
         with Path(self.folder, str(range(self.size)[place])).open("rb") as file:
-            lengths, start = pickle.load(file), file.tell()
+            (lengths, _), start = pickle.load(file), file.tell()
             if self.mapped and sum(lengths) > SMALL:
                 content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
             else:
@@ -56,6 +59,10 @@ class Files(Sequence[Any]):
             start += length
         return pickle.loads(parts[0], buffers=parts[1:])
 
+    def outline(self, place: int) -> Outline:
+        with Path(self.folder, str(place)).open("rb") as file:
+            return cast(Outline, pickle.load(file)[1])
+
     def put(self, place: int, value: Any) -> None:
         """Whole or not at all, so that a task can be cut short, or run twice at once."""
         import cloudpickle
@@ -65,7 +72,8 @@ class Files(Sequence[Any]):
         parts = [stream.getbuffer(), *(array.raw() for array in arrays)]
         draft = Path(self.folder, secrets.token_hex(8))
         with private(draft) as file:
-            pickle.dump([part.nbytes for part in parts], file)
+            outline = Outline.of(value) if isinstance(value, pl.DataFrame) else None
+            pickle.dump(([part.nbytes for part in parts], outline), file)
             for part in parts:
                 file.write(bytes(-file.tell() % ALIGNMENT))
                 file.write(part)

@@ -102,18 +102,18 @@ class Catalog:
 
 
 def _tallied(events: pl.DataFrame) -> pl.DataFrame:
-    """How many `lines` say the same of an item. Returns and write-offs are not `paid`."""
+    """How many `lines` say the same of an item, and their `least` kind. Returns and gifts are not `paid`."""
     sale = ~pl.col("event").is_in([Kind.CANCEL.value, Kind.RETURN.value])
     paid = sale & (pl.col("price").fill_null(1) > 0) if "price" in events else sale
     said = [name for name in ("price", *LABELS) if name in events]
-    lines = events.lazy().group_by("item", "event", *said).agg(lines=pl.len().cast(pl.Int64))
-    return lines.with_columns(paid=paid).collect(engine="streaming")
+    keys = ["item", *said, *[paid.alias("paid")] * bool(said)]
+    return events.lazy().group_by(keys).agg(lines=pl.len().cast(pl.Int64), least=pl.min("event")).collect()
 
 
 def _described_by(tally: pl.DataFrame) -> pl.DataFrame:
     """Each item's count of events, median price and most common labels, with paid lines ranking first."""
     lines, price = pl.col("lines"), pl.col("price")
-    opinions = (pl.col("event") >= Kind.LIKE.value).all()
+    opinions = pl.min("least") >= Kind.LIKE.value
     table = tally.group_by("item").agg(sold=lines.sum().cast(pl.UInt32), opinions=opinions)
     if "price" in tally:
         prices = tally.filter("paid", price.is_not_null()).sort("item", "price")

@@ -14,7 +14,7 @@ from alsolike.data.features import Features
 from alsolike.data.feedback import Census, Feedback, Kind
 from alsolike.data.histories import Histories, Tastes
 from alsolike.data.ids import Ids
-from alsolike.data.shards import Shards, total
+from alsolike.data.shards import Shards, rows_in, total
 from alsolike.data.sparse import Sparse
 from alsolike.kernels.executor import balanced_spans
 from alsolike.kernels.jit import Doubles, Floats, Ints
@@ -61,11 +61,11 @@ class Dataset:
 
     @cached_property
     def size(self) -> int:
-        return self.tables.sum(len)
+        return rows_in(self.tables)
 
     @cached_property
     def columns(self) -> list[str]:
-        return list(self.tables.each(lambda events: events.columns)[0])
+        return self.tables.outlines()[0].blank.columns
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -86,8 +86,13 @@ class Dataset:
         return Histories.of(self.events, row, catalog.numbers(self.events["item"]), rows)
 
     @cached_property
+    def census(self) -> Census:
+        counts, lows, highs = zip(*self._logs.each(lambda log: Census.of(log.kind, log.value)), strict=True)
+        return Census(total(counts), min(lows), max(highs))
+
+    @cached_property
     def feedback(self) -> Feedback:
-        return Feedback.among(self._logs.each(lambda log: Census.of(log.kind, log.value)), self.weights)
+        return Feedback.given(self.census, self.weights)
 
     @cached_property
     def tastes(self) -> Tastes:
@@ -96,7 +101,8 @@ class Dataset:
     @cached_property
     def rated(self) -> bool:
         """Whether any rating stands."""
-        return self.shards.sum(lambda shard: len(shard.tastes.ratings.values)) > 0
+        given = bool(self.census.counts[Kind.RATING])
+        return given and self.shards.sum(lambda shard: len(shard.tastes.ratings.values)) > 0
 
     @cached_property
     def period(self) -> tuple[float, float]:

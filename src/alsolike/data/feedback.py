@@ -1,6 +1,6 @@
 """What events mean: how much each kind counts, and where a rating turns into a like."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -47,15 +47,13 @@ class Feedback:
 
     @classmethod
     def of(cls, kinds: Bytes, values: Floats, weights: Mapping[Kind, float]) -> "Feedback":
-        return cls.among([Census.of(kinds, values)], weights)
+        return cls.given(Census.of(kinds, values), weights)
 
     @classmethod
-    def among(cls, shards: Sequence[Census], weights: Mapping[Kind, float]) -> "Feedback":
-        counts = np.sum([shard.counts for shard in shards], axis=0)
-        present = counts > 0
+    def given(cls, census: Census, weights: Mapping[Kind, float]) -> "Feedback":
+        counts, present = census.counts, census.counts > 0
         table = np.array([{**WEIGHTS, **weights}.get(kind, 0) for kind in Kind], np.float32)
-        low = min(*(shard.low for shard in shards), 1.0)
-        high = max(shard.high for shard in shards) if present[Kind.RATING] else 5.0
+        low, high = (min(census.low, 1), census.high) if present[Kind.RATING] else (1.0, 5.0)
         # Stars go to at least five, even if nobody gave five. Thumbs end at 1, and a rating that is 1 on
         # every one of more than a few rows only marks that something happened.
         thumbs = high == 1 and (low < 1 or counts[Kind.RATING] == counts.sum() > FEW)

@@ -19,7 +19,7 @@ from alsolike.data.dataset import VISIT, Dataset
 from alsolike.data.feedback import Feedback
 from alsolike.data.histories import Histories, Tastes
 from alsolike.data.ids import Ids
-from alsolike.data.shards import Shards, starts_of
+from alsolike.data.shards import Shards, rows_in, starts_of
 from alsolike.data.shuffle import Tables, dealt
 from alsolike.data.sparse import Sparse
 from alsolike.errors import InputError
@@ -60,7 +60,7 @@ class Sharded(Dataset):
     @classmethod
     def of(cls, tables: Tables, blank: Dataset) -> "Sharded":
         """From events that are cut in any way."""
-        size = tables.sum(len)
+        size = rows_in(tables)
         count = tables.needed(size)
         sample = pl.concat(tables.each(partial(_some_owners, min(SAMPLE * count / size, 1)))).sort()
         bounds = sample.gather(np.arange(1, count * bool(len(sample))) * len(sample) // count).unique().sort()

@@ -7,9 +7,10 @@ many shards that lie in files. Whatever is written against `Shards` therefore ru
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from alsolike.kernels.jit import Ints, Longs
@@ -54,6 +55,10 @@ class Shards(Generic[T]):
         """One long array. On a cluster, the workers write it to a file, which is mapped."""
         return np.concatenate(self.each(function))
 
+    def outlines(self: "Shards[pl.DataFrame]") -> list["Outline"]:
+        """Of tables. A cluster keeps them with the files, so they cost no work."""
+        return self.each(Outline.of)
+
     def beside(self, values: Sequence[R]) -> "Shards[R]":
         """Other shards, whose work is done in the same place."""
         return Shards(values)
@@ -61,6 +66,20 @@ class Shards(Generic[T]):
     def needed(self, entries: float) -> int:
         """Into how many shards that many events, or entries of a matrix, should be cut here."""
         return 1
+
+
+class Outline(NamedTuple):
+    rows: int
+    filled: dict[str, int]  # by column, the cells that are not null
+    blank: pl.DataFrame  # the columns, with no rows
+
+    @classmethod
+    def of(cls, table: pl.DataFrame) -> "Outline":
+        return cls(len(table), {column.name: column.count() for column in table}, table.clear())
+
+
+def rows_in(tables: Shards[pl.DataFrame]) -> int:
+    return sum(outline.rows for outline in tables.outlines())
 
 
 def total(values: Iterable[R]) -> R:

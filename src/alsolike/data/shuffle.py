@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from alsolike.data.shards import Shards, starts_of
+from alsolike.data.shards import Shards, rows_in, starts_of
 from alsolike.kernels.jit import Bytes, Ints, Longs
 from alsolike.kernels.rows import group
 
@@ -29,7 +29,7 @@ def together(tables: Tables, key: pl.Expr, then: Step = _same) -> Tables:
     """
     if tables.needed(0) == 1:
         return Shards([then(pl.concat(tables.values, how="diagonal"))])
-    count = tables.needed(tables.sum(len))
+    count = tables.needed(rows_in(tables))
     spread = pl.when(key.is_null()).then(pl.int_range(pl.len(), dtype=pl.UInt64)).otherwise(key.hash())
     place = (spread % count).cast(pl.Int32)
     return dealt(tables, lambda table: table.select(place).to_series().to_numpy(writable=True), count, then)

@@ -158,16 +158,17 @@ class Exams:
     """One exam, in the shards of the data."""
 
     question: str
+    split: Split  # whose files the examiners read, on a cluster
     examiners: Shards[Examiner]
 
     @classmethod
     def of(cls, split: Split, repeats: bool, question: str | None = None) -> "Exams":
         past, future = split.past.shards, split.future.shards
-        firsts = past.beside(starts_of(split.future.tables.each(len))[:-1].tolist())
+        firsts = past.beside(starts_of([one.rows for one in split.future.tables.outlines()])[:-1].tolist())
         examiners = past.map(
             lambda old, new, first: Examiner(Split(old, new, ""), repeats, first), future, firsts
         )
-        return cls(question, examiners) if question else _main(lambda question: cls(question, examiners))
+        return cls(question, split, examiners) if question else _main(lambda q: cls(q, split, examiners))
 
     def __len__(self) -> int:
         return int(self.starts[-1])

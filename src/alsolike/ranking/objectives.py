@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property, partial
-from itertools import count, starmap
+from itertools import count
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ import polars as pl
 from alsolike.data.catalog import Catalog
 from alsolike.data.dataset import Dataset
 from alsolike.data.feedback import Kind
-from alsolike.data.histories import Histories, Tastes
+from alsolike.data.histories import Histories
 from alsolike.data.query import Query
 from alsolike.data.sparse import Sparse
 from alsolike.errors import InputError
@@ -86,17 +86,18 @@ class Objectives:
 
     @classmethod
     def of(cls, data: Dataset) -> "Objectives":
-        sums = data.tally(partial(_event_sums, len(data.catalog), data.feedback.top_from))
-        (bought, met), (conversion, five_stars, units) = sums[0], starmap(Average.of, sums)
-        kinds = ("views",) * bool(met.sum() > bought.sum()) + ("purchases",) * bool(bought.any())
-        watched = Average.of(*data.shards.sum(_value_sums)) if "value" in data.columns else None
-        return cls(
-            kinds,
-            conversion if len(kinds) == 2 else None,
-            five_stars,
-            units if "quantity" in data.columns else None,
-            watched,
-        )
+        items, counts = len(data.catalog), data.census.counts
+        kinds = ("views",) * bool(counts[Kind.VIEW]) + ("purchases",) * bool(counts[Kind.PURCHASE])
+        conversion = five_stars = units = watched = None
+        if len(kinds) == 2:
+            conversion = Average.of(*data.tally(partial(_conversions, items)))
+        if counts[Kind.RATING]:
+            five_stars = Average.of(*data.tally(partial(_five_stars, items, data.feedback.top_from)))
+        if "quantity" in data.columns:
+            units = Average.of(*data.tally(partial(_log_units, items)))
+        if "value" in data.columns:
+            watched = Average.of(*data.shards.sum(_value_sums))
+        return cls(kinds, conversion, five_stars, units, watched)
 
     def supported(self, catalog: Catalog) -> list[Objective]:
         return [objective for objective in GOALS if not self._lacking(objective, catalog)]
@@ -178,7 +179,7 @@ class Objectives:
         """The geometric mean of the row's own quantities of an item and the item's usual one."""
         if not self.units:
             return np.ones(len(items.columns))
-        own = _kept(query.histories, query.tastes)
+        own = _kept(query.histories, query.tastes.counted)
         logs, times = own.totals(np.log(own.value), items), own.totals(np.ones(len(own.value)), items)
         return np.exp((logs + self.units(items.columns)) / (times + 1))
 
@@ -191,15 +192,20 @@ def _sums(item: Ints, values: Floats | Doubles | Bools, items: int) -> Sums:
     return np.bincount(item, values, items + 1).astype(np.float64), np.bincount(item, minlength=items + 1)
 
 
-def _event_sums(items: int, top_from: float, log: Histories, counted: Floats) -> tuple[Sums, Sums, Sums]:
-    """For the conversion, the five stars and the units."""
-    viewed, bought, rated = (log.kind == np.uint8(k) for k in (Kind.VIEW, Kind.PURCHASE, Kind.RATING))
-    met, kept = viewed | bought, bought & (counted > 0)
-    return (
-        _sums(log.item[met], bought[met], items),
-        _sums(log.item[rated], log.value[rated] >= top_from, items),
-        _sums(log.item[kept], np.log(log.value[kept]), items),
-    )
+def _conversions(items: int, log: Histories, _: Floats) -> Sums:
+    bought = log.kind == np.uint8(Kind.PURCHASE)
+    met = bought | (log.kind == np.uint8(Kind.VIEW))
+    return _sums(log.item[met], bought[met], items)
+
+
+def _five_stars(items: int, top_from: float, log: Histories, _: Floats) -> Sums:
+    rated = log.kind == np.uint8(Kind.RATING)
+    return _sums(log.item[rated], log.value[rated] >= top_from, items)
+
+
+def _log_units(items: int, log: Histories, counted: Floats) -> Sums:
+    kept = _kept(log, counted)
+    return _sums(kept.item, np.log(kept.value), items)
 
 
 def _value_sums(shard: Dataset) -> Sums:
@@ -208,9 +214,9 @@ def _value_sums(shard: Dataset) -> Sums:
     return _sums(shard.catalog.numbers(valued["item"]), valued["value"].to_numpy(), len(shard.catalog))
 
 
-def _kept(log: Histories, tastes: Tastes) -> Histories:
+def _kept(log: Histories, counted: Floats) -> Histories:
     """The purchases that were not sent back."""
-    return log.where((log.kind == Kind.PURCHASE) & (tastes.counted > 0))
+    return log.where((log.kind == Kind.PURCHASE) & (counted > 0))
 
 
 def _standard_scores(lists: Sparse) -> Doubles:

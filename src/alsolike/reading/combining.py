@@ -11,6 +11,7 @@ import polars as pl
 
 from alsolike.data.dataset import VISIT
 from alsolike.data.feedback import Kind
+from alsolike.data.shards import rows_in, total
 from alsolike.data.shuffle import Tables, together
 from alsolike.reading.cells import EMAIL, user_ids
 from alsolike.reading.dates import DAY, SECOND
@@ -44,7 +45,7 @@ ORDERED = col("order").is_not_null() & is_kind(Kind.PURCHASE, Kind.CANCEL, Kind.
 def combine(parts: Tables, files: Sequence[int], options: Options, report: Report, guess: bool) -> Tables:
     """`files` says which file each part is of. `guess` allows conclusions that need the whole of the data."""
     if len(parts) > 1:
-        blanks = parts.each(pl.DataFrame.clear)
+        blanks = [outline.blank for outline in parts.outlines()]
         if any(blank.columns != blanks[0].columns for blank in blanks):
             blank = pl.concat(blanks, how="diagonal")
             parts = parts.map(lambda part: pl.concat([blank, part], how="diagonal"))
@@ -54,7 +55,7 @@ def combine(parts: Tables, files: Sequence[int], options: Options, report: Repor
         events = together(parts, ORDER, with_order_fields)
     else:
         events = parts
-    filled = events.sum(_filled)
+    filled = _filled(events)
     if filled["event_id"]:
         events = _once_per_id(events, filled["event"], report)
     if filled["item"] < filled["event"]:
@@ -64,13 +65,13 @@ def combine(parts: Tables, files: Sequence[int], options: Options, report: Repor
     events = _with_guests(events, report, guess)
     if filled["timestamp"]:
         events = _without_stray_dates(events, report, guess)
-    kept = {name for name, cells in events.sum(_filled).items() if cells} - {"event_id", "refund"}
+    kept = {name for name, cells in _filled(events).items() if cells} - {"event_id", "refund"}
     names = [name for name in COLUMNS if name in {*kept, "user", "item", "event"}]
     return events.map(lambda part: part.select(names))
 
 
-def _filled(events: pl.DataFrame) -> dict[str, int]:
-    return {name: events[name].count() if name in events else 0 for name in COLUMNS}
+def _filled(events: Tables) -> Counter[str]:
+    return total(Counter(outline.filled) for outline in events.outlines())
 
 
 def _lacks_order_fields(events: pl.DataFrame) -> bool:
@@ -114,7 +115,7 @@ def _without_repeats(
     moment = col("timestamp").dt.epoch("us") ^ ITEM.hash().reinterpret(signed=True)
     key = moment if "timestamp" in blank else NOWHERE
     events = together(events, key, partial(_latest, same))
-    if repeats := about["events"].sum() - events.sum(len):
+    if repeats := about["events"].sum() - rows_in(events):
         report.note(f"Counted once: {count(int(repeats), 'event')} that more than one file holds.")
     return events
 
@@ -161,7 +162,7 @@ def _once_per_id(events: Tables, size: int, report: Report) -> Tables:
     """One event may cover several items, so the id counts together with the item."""
     once = col("event_id").is_null() | pl.struct("event_id", "item", "event").is_last_distinct()
     kept = together(events, col("event_id").cast(pl.String), lambda part: part.filter(once))
-    if repeats := size - kept.sum(len):
+    if repeats := size - rows_in(kept):
         report.note(f"Counted once: {count(repeats, 'event')} with a repeated event id.")
     return kept
 
@@ -218,7 +219,7 @@ def _among(users: pl.Series, names: set[str]) -> pl.Series:
 
 def _is_crowd(events: Tables, name: str, size: int) -> bool:
     """Whether this user, who has `size` events, has far more orders or visits than one customer would."""
-    filled, numbered = events.sum(_filled), name in NUMBERED_NOBODY
+    filled, numbered = _filled(events), name in NUMBERED_NOBODY
     if numbered and size < filled["event"] / 50:
         return False
     baskets = [role for role in VISIT if filled[role]]
@@ -243,7 +244,7 @@ def _is_crowd(events: Tables, name: str, size: int) -> bool:
 
 
 def _with_guests(events: Tables, report: Report, guess: bool) -> Tables:
-    filled, columns = events.sum(_filled), events.each(lambda part: part.columns)[0]
+    filled, columns = _filled(events), events.outlines()[0].blank.columns
     if "user" not in columns or (guess and not filled["user"]):
         baskets = [role for role in VISIT if filled[role]]
         events = events.map(

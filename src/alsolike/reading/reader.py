@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from alsolike.cluster import Cluster, connected
 from alsolike.data.dataset import Dataset
 from alsolike.data.sharded import Sharded
-from alsolike.data.shards import Shards
+from alsolike.data.shards import Shards, rows_in
 from alsolike.errors import InputError
 from alsolike.kernels.executor import run
 from alsolike.progress import notice
@@ -95,11 +95,11 @@ def _dataset(
         raise InputError(f"{products[0].name} lists no items. Export it again, or leave out --items.")
     matcher = None if catalog is None else Matcher(catalog)
     parts, files = slices.read_logs(logs, matcher, options, report, cluster)
-    if not parts.sum(len):
+    if not rows_in(parts):
         raise InputError(f"There are no events in {report.files[-1].name}. " + " ".join(report.notices()))
     attributes = _each(read_people, people, "user", options, report) if people else None
     parts = combine(parts, files, options, report, guess=True)
-    if not parts.sum(len):
+    if not rows_in(parts):
         raise InputError(
             "No event names an item. Check the item column, or set it with --column item=HEADER."
         )

@@ -105,7 +105,7 @@ class Recommender:
         """Lists for `users`, or for all known users, as one table after another."""
         if cluster is not None:
             batch = self._batch(users, n, recent, explain, **rules)
-            with connected(cluster) as workers:
+            with connected(cluster, keep=False) as workers:
                 yield from batch.tables(workers).values
             return
         shelf, (names, events) = self.shelf(rules), self._asked(users, recent)
@@ -127,7 +127,7 @@ class Recommender:
     ) -> None:
         """The tables of `stream` as a folder of Parquet files, which a cluster's workers write."""
         batch = self._batch(users, n, **options)
-        with connected(cluster) as workers:
+        with connected(cluster, keep=False) as workers:
             batch.write(workers, Path(folder).expanduser().resolve())
 
     def similar(self, item: object, n: int = 10, *, explain: bool = False, **rules: Any) -> pl.DataFrame:
