@@ -22,7 +22,7 @@ REPEATS = 5
 def install(folder: Path) -> dict[str, str]:
     """The environment of a copy, with bytecode as pip leaves it, that cannot keep kernels beside itself."""
     package = folder / "site" / "alsolike"
-    shutil.copytree(Path(alsolike.__file__).parent, package, ignore=shutil.ignore_patterns("*.kernel"))
+    shutil.copytree(Path(alsolike.__file__).parent, package, ignore=shutil.ignore_patterns("*.nb?"))
     compileall.compile_dir(package, quiet=1)
     shutil.rmtree(package / "kernels" / "__pycache__")
     (package / "kernels" / "__pycache__").touch()  # a file in the way stops root too

@@ -5,15 +5,16 @@ or do not survive a fork. They have no explicit signatures, which would reject r
 A kernel may use its own module, this one and `vectors.py`, since the cache notices edits to no other.
 """
 
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
-
-from alsolike.kernels.cache import Cache
 
 Bools = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
@@ -24,6 +25,9 @@ Doubles = NDArray[np.float64]
 Rows = tuple[Longs, Ints, Floats]  # of a sparse matrix: offsets, columns and values
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# Numba's cache goes by a kernel's name and its own file. This joins the name, to cover the shared files.
+STAMP = zlib.crc32(Path(__file__).read_bytes() + Path(__file__).with_name("vectors.py").read_bytes())
 
 u = np.uint64  # an unsigned index is spared the test for counting from the end
 
@@ -44,7 +48,9 @@ def helper(function: F) -> F:
 
 
 def _compiled(function: F, fastmath: set[str] | bool) -> F:
+    function.__qualname__ += f"_{STAMP:x}"
     spared = {"no_cfunc_wrapper": True, "no_rewrites": True}  # work that no kernel needs
     dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath, **spared)(function)
-    dispatcher._cache = Cache(function)
+    with suppress(RuntimeError):  # no folder can be written, so each run compiles
+        dispatcher.enable_caching()
     return cast(F, dispatcher)
