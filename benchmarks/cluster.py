@@ -1,9 +1,10 @@
 """Unit costs on a Dask cluster: time, peak memory and traffic for each step, on simulated events.
 
-    python benchmarks/cluster.py --events 10000000 --workers 2 --memory 1GB
+    python benchmarks/cluster.py --events 4000000 --workers 2 --memory 750MB
 
 It starts its own scheduler and workers on loopback. Traffic is what would cross the network to the shared
-folder: the bytes written there, and the bytes of the files that each job opens, each file counted once.
+folder: the bytes written there, and the bytes of the files that each job opens, each counted once and in
+full. That overstates the reads, since a task touches only some arrays of a file.
 """
 
 import argparse
@@ -30,6 +31,22 @@ def simulate(folder, events, products):
     shop = Shop(users=events // 20, products=products)
     for number, chunk in enumerate(shop.chunks(events)):
         chunk.write_parquet(folder / f"part-{number:04}.parquet")
+
+
+def on_one_machine(events):
+    logging.getLogger("alsolike").setLevel(logging.ERROR)
+    began = time.perf_counter()
+    data = alsolike.read(events)
+    read = time.perf_counter()
+    alsolike.train(data, "als")
+    fitted = time.perf_counter() - read
+    return f"One machine: read {read - began:.1f} s, als {fitted:.1f} s, {peak() / 1e6:,.0f} MB"
+
+
+def apart(function, *arguments):
+    """In a new process, whose memory is then not ours."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def count_traffic():
@@ -117,11 +134,11 @@ def measure(cluster, events, folder, steps):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=10_000_000)
+    parser.add_argument("--events", type=int, default=4_000_000)
     parser.add_argument("--products", type=int, default=10_000)
     parser.add_argument("--files", type=Path, help="a folder of Parquet events, in place of simulated ones")
     parser.add_argument("--workers", type=int, default=pl.thread_pool_size())
-    parser.add_argument("--memory", default="1GB", help="each worker's limit")
+    parser.add_argument("--memory", default="750MB", help="each worker's limit")
     parser.add_argument("--steps", nargs="*", choices=STEPS, default=STEPS, help="lists are the last model's")
     args = parser.parse_args()
     logging.getLogger("alsolike").setLevel(logging.ERROR)
@@ -129,8 +146,8 @@ def main():
         folder, loopback = Path(name), "127.0.0.1:0"
         if not (events := args.files):
             (events := folder / "events").mkdir()
-            with ProcessPoolExecutor(1, get_context("spawn")) as pool:  # whose memory is then not ours
-                pool.submit(simulate, events, args.events, args.products).result()
+            apart(simulate, events, args.events, args.products)
+        print(apart(on_one_machine, events), end="\n\n")
         os.environ["POLARS_MAX_THREADS"] = "1"  # for the workers
         with (
             LocalCluster(
