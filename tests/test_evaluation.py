@@ -130,3 +130,14 @@ def test_no_question_holds_its_own_answer(question):
     exam = Examiner(splits.split(simulated()), False).exam(question)
     assert len(exam) > 10
     assert not exam.answers.among(exam.query.tastes.owned).any()
+
+
+def test_a_robot_is_asked_only_a_few_of_its_visits():
+    clicks = pl.DataFrame({"step": range(20_000)}).select(
+        user=pl.lit("robot"),
+        item=pl.col("step") % 50,
+        event=pl.lit("view"),
+        timestamp=1_700_000_000 + pl.col("step") // 2 * 3_600 + pl.col("step") % 2,
+    )
+    exam = Examiner(splits.split(alsolike.read(clicks)), True).visits()
+    assert len(exam) == 57  # of 1,200, each with 17,600 earlier clicks

@@ -92,6 +92,16 @@ def test_every_model_scores(address, model):
     assert not scratch()
 
 
+def test_only_the_histories_outlast_training_and_they_go_with_the_model(address):
+    model = alsolike.train(parts(EVENTS.select("user", "item").drop_nulls()), "popular", cluster=address)
+    files = [file for file in scratch()[0].rglob("*") if file.is_file()]
+    assert {file.name for file in files} == {"joined.npy"}
+    assert not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (*scratch(), *files))
+    assert len(model.recommend(EVENTS["user"].drop_nulls()[0])) == 10
+    del model
+    assert not scratch()
+
+
 def test_chosen_users_recent_events_and_rules(address):
     users = [*SIMULATED.profiles["user"][::-3], "a stranger"]
     recent = pl.DataFrame({"user": ["a stranger", users[0]], "item": EVENTS["item"][:2]})

@@ -12,9 +12,11 @@ from operator import methodcaller
 from typing import Any, TypeVar
 
 import numpy as np
+import polars as pl
 
 from alsolike.data.feedback import Kind
 from alsolike.data.histories import Histories
+from alsolike.data.ids import Ids
 from alsolike.data.query import Query
 from alsolike.data.sharded import stacked
 from alsolike.data.shards import Shards, located, starts_of
@@ -26,6 +28,7 @@ from alsolike.kernels.rows import group
 E = TypeVar("E", "Exam", "Exams")
 
 QUESTIONS = ("customers", "carts", "visits")
+COPIED = 1_000_000  # events: each cart or visit holds its owner's past, so a robot is asked only a few
 PAUSE = 30 * 60  # seconds of silence that end a visit
 
 
@@ -123,18 +126,24 @@ class Examiner:
 
     def query(self, rows: Ints) -> Query:
         """What the past knows of these rows of the future; -1 is a stranger."""
-        past, users = self.split.past, self.split.future.users.names
+        past = self.split.past
         profiled, traits = past.profiled
-        rows = np.where(rows < len(users), rows, -1)
-        history, profile = (
-            np.append(ids.numbers(users), np.int32(-1))[rows] for ids in (past.users, profiled)
-        )
+        history, profile = self._among(past.users, rows), self._among(profiled, rows)
         query = Query.of(past.histories.take(history), past.feedback, len(past.catalog), past.period[1])
         return replace(query, traits=traits.take(profile))
 
+    def _among(self, ids: Ids, rows: Ints) -> Ints:
+        users = self.split.future.users.names
+        return np.append(ids.numbers(users), np.int32(-1))[np.where(rows < len(users), rows, -1)]
+
     def _live_exam(self, question: str, owners: Ints, shown: Histories, hidden: Histories) -> Exam:
-        asked = np.flatnonzero(shown.lengths).astype(np.int32)
-        shown = shown.where(shown.item < len(self.split.past.catalog)).take(asked)
+        past, asked = self.split.past, np.flatnonzero(shown.lengths).astype(np.int32)
+        history = self._among(past.users, owners[asked])
+        turn = (
+            pl.DataFrame({"row": history}).select(pl.int_range(pl.len()).over("row")).to_series().to_numpy()
+        )
+        asked = asked[turn * np.append(past.histories.lengths, 0)[history] < COPIED]
+        shown = shown.where(shown.item < len(past.catalog)).take(asked)
         return self._exam(question, self.query(owners[asked]).then(shown), hidden.take(asked))
 
     def _exam(self, question: str, query: Query, later: Histories) -> Exam:
