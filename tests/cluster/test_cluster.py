@@ -234,9 +234,9 @@ def test_mistakes_are_told_plainly(address, capsys, monkeypatch):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_more_data_than_a_worker_or_the_coordinator_can_hold(client, address):
     """One process needs more than a worker may have. The workers live, and the coordinator stays small."""
-    random, size = np.random.default_rng(0), 1_200_000
+    random, size = np.random.default_rng(0), 1_700_000
     numbers = pl.DataFrame({"user": random.integers(0, 20_000, size), "item": random.zipf(1.5, size) % 500})
-    parts(numbers.with_columns(session=pl.int_range(pl.len()).cast(pl.String).str.zfill(64)), count=16)
+    parts(numbers.with_columns(session=pl.int_range(pl.len()).cast(pl.String).str.zfill(24)), count=16)
 
     workers = client.scheduler_info()["workers"]
     limit = max(worker["memory_limit"] for worker in workers.values())
