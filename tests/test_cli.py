@@ -183,3 +183,12 @@ def test_reasons_in_a_tiny_shop(tiny):
     assert {row["reason"] for row in tiny("--explain")[0]} == {"because you bought a"}
     tiny("--why-not", "A", "-o", "why.csv")
     assert "has already" in Path("why.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("bought", "flags", "hinted"), [("AAAB", [], True), ("AAAB", ["--repeats"], False), ("ABCD", [], False)]
+)
+def test_a_shop_of_repeat_purchases_is_told_of_repeats(run, capsys, bought, flags, hinted):
+    pl.DataFrame({"user": "u", "order": list("1234"), "item": list(bought)}).write_csv("orders.csv")
+    assert main(["train", "orders.csv", "--model", "popular", "-o", "new", *flags]) == 0
+    assert ("50% of purchases are repeats" in capsys.readouterr().err) == hinted

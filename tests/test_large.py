@@ -9,11 +9,11 @@ from scipy.sparse import csr_array
 from shops import SIMULATED, simulated
 
 import alsolike
-from alsolike.data import histories, ids, sparse
+from alsolike.data import dataset, histories, ids, sparse
 from alsolike.data.features import Features
 from alsolike.data.ids import Ids
 from alsolike.data.sparse import Sparse
-from alsolike.models.auto import links, lookalikes, pieces, regression
+from alsolike.models.auto import links, lookalikes, regression
 from alsolike.models.auto.signals import Signals
 from alsolike.simulation import Shop
 from alsolike.training import auto
@@ -35,7 +35,7 @@ def test_searching_for_ids_finds_what_a_dictionary_does(monkeypatch):
 
 def test_signals_are_the_same_from_many_pieces_as_from_one(monkeypatch):
     whole = Signals.of(simulated())
-    for module, name in (pieces, "EVENTS"), (histories, "BLOCK"), (sparse, "BLOCK"):
+    for module, name in (dataset, "PIECE"), (histories, "BLOCK"), (sparse, "BLOCK"):
         monkeypatch.setattr(module, name, 500)
     pieced = Signals.of(replace(simulated()))
     np.testing.assert_allclose(pieced.standing, whole.standing, atol=1e-4)

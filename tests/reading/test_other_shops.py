@@ -64,7 +64,9 @@ def test_a_group_of_unlike_items_is_a_category(titles, products, caplog):
     items = {"SKU": list("ABCDEF"), "Name": titles, "Group": list("xxxyyy")}
     catalog = read(events, items=items).catalog
     assert len(catalog) == products
-    assert ("category" in catalog.table) == ("Group is read as a category" in caplog.text) == (products == 6)
+    assert (
+        ("category" in catalog.table) == ("Group is not read as variants" in caplog.text) == (products == 6)
+    )
     assert len(read(events, items=items, columns={"group": "Group"}).catalog) == 2
 
 

@@ -80,3 +80,41 @@ def test_a_damaged_part_is_named(tmp_path):
     last.write_bytes(last.read_bytes()[:-20])
     with pytest.raises(InputError, match=r"001\.parquet is not valid Parquet"):
         read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("taken=2024-05-01/orders", "taken=2024-05-02/orders"),
+        ("dt=2024-05-01/part-0", "dt=2024-05-02/part-0"),
+        ("orders-last-180-days", "orders-last-365-days"),
+        ("part-0", "part-0 (1)"),
+        ("orders_001", "orders_002"),
+        ("data_1714557600", "data_1714644000"),
+    ],
+)
+def test_snapshots_count_once(tmp_path, names):
+    for name, events in zip(names, (EVENTS[:4], EVENTS), strict=True):
+        spread((tmp_path / name).parent, [name.rpartition("/")[2]], events)
+    assert rows(read(tmp_path)) == rows(read(EVENTS))
+
+
+def test_a_table_cut_by_day_is_read_as_one(tmp_path):
+    EVENTS.with_columns(dt=pl.col("created_at").dt.date()).write_parquet(tmp_path / "t", partition_by="dt")
+    assert [(file.form, file.rows) for file in inspect(tmp_path / "t").files] == [("Parquet, 4 parts", 6)]
+
+
+def test_a_folder_overrules_neither_a_files_name_nor_its_columns(tmp_path):
+    pairs = pl.DataFrame({"customer": ["u", "v"], "item": ["A", "B"]})
+    for name in ("views", "orders"):
+        spread(tmp_path / "user=etl", [name], pairs)
+    assert inspect(tmp_path).kinds == {"view": 2, "purchase": 2}
+    assert read(tmp_path).users.names.to_list() == ["u", "v"]
+
+
+def test_a_product_list_in_parts_is_not_also_read_as_events(tmp_path):
+    spread(tmp_path, ["orders"])
+    products = spread(
+        tmp_path / "products", ["part-0"], pl.DataFrame({"item": list("ABC"), "order": list("789")})
+    )
+    assert len(read(tmp_path, items=products).events) == len(EVENTS)

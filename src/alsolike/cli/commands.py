@@ -15,6 +15,8 @@ from alsolike import reading, storage
 from alsolike.cli import terminal
 from alsolike.cluster import Cluster
 from alsolike.config import Config
+from alsolike.data.dataset import Dataset
+from alsolike.data.feedback import Kind
 from alsolike.errors import InputError, checked
 from alsolike.progress import notice
 from alsolike.ranking.rules import Rules
@@ -52,6 +54,8 @@ def train(args: Namespace, config: Config) -> None:
             data, model, _params(args, config, [model]), threads=args.threads, **_rules(args, config)
         )
         publish(recommender, args.output, notes, strict=args.store is not None, force=args.force)
+        if not recommender.rules.repeats and (share := _repeat_share(data)) > 0.25:
+            notice(f"{share:.0%} of purchases are repeats. To offer users what they have, add --repeats.")
         events, users = data.size, data.shards.sum(lambda shard: len(shard.users))
     products, verdict = len(data.catalog), recommender.verdict
     if args.json:
@@ -214,6 +218,12 @@ def _cluster(args: Namespace, models: Iterable[str] = ()) -> Iterator[Cluster | 
             yield cluster
     finally:
         signal.signal(signal.SIGTERM, earlier)
+
+
+def _repeat_share(data: Dataset) -> float:
+    """At the least, since a user also has what they only rated."""
+    bought = data.tally(lambda log, counted: int(((log.kind == Kind.PURCHASE) & (counted > 0)).sum()))
+    return 1 - data.shards.sum(lambda shard: int(shard.tastes.has.sum())) / max(bought, 1)
 
 
 def _given(args: Namespace, names: Iterable[str]) -> dict[str, Any]:

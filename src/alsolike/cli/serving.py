@@ -2,23 +2,14 @@
 
 import math
 from argparse import Namespace
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
-
-import polars as pl
 
 from alsolike import reading
 from alsolike.cli import terminal
 from alsolike.cluster import Cluster
 from alsolike.config import Config
 from alsolike.data.dataset import Dataset
-from alsolike.data.sharded import Sharded
-from alsolike.data.shards import rows_in
-from alsolike.errors import InputError
-from alsolike.progress import notice
 from alsolike.service import arms, editions, erasure, learning
-from alsolike.service.ledger import Ledger, Secret
 from alsolike.service.store import Store
 
 
@@ -46,12 +37,7 @@ def training_data(
     """What `train` learns from, and the notes to save with the model."""
     if args.store is None:
         data = reading.read(*args.events, cluster=cluster, **sources)
-        kept = (
-            _screened(data, args.output, cluster)
-            if cluster and isinstance(data, Sharded)
-            else learning.prepared(data, args.output)
-        )
-        return kept, learning.catalog_notes(data, args.items)
+        return learning.prepared(data, args.output), learning.catalog_notes(data, args.items)
     store = Store(args.output, args.store, create=False)
     try:
         if args.events or sources["sql"]:
@@ -62,32 +48,6 @@ def training_data(
         return learning.prepared(data, args.output, store, notes), notes
     finally:
         store.database.close()
-
-
-def _screened(data: Sharded, folder: Path, cluster: Cluster) -> Sharded:
-    """`learning.prepared` on a cluster.
-
-    An erased user's guest events may lie in any shard, so each is screened beside the erased users' events.
-    """
-    if not (found := Ledger.read(folder)):
-        return data
-    ledger = Ledger(Secret(found.secret.value, found.secret.check), found.erased)
-
-    def screened(events: pl.DataFrame) -> pl.DataFrame:
-        return learning.screened(Dataset(events), ledger).events
-
-    def erased(events: pl.DataFrame) -> pl.DataFrame:
-        known = events.drop_nulls("user").with_row_index()
-        return known.join(screened(known), on="index", how="anti").drop("index")
-
-    with cluster.muted():
-        theirs = pl.concat(data.tables.each(erased))
-        tables = data.tables.map(lambda events: screened(pl.concat([events, theirs])))
-    if not (size := rows_in(tables)):
-        raise InputError("No events are left to learn from.")
-    if size < data.size:
-        notice(f"Left out: {data.size - size:,} events of users who were erased.")
-    return Sharded.of(tables, learning.screened(replace(data.blank, events=theirs.clear()), ledger))
 
 
 def rollback(args: Namespace) -> None:

@@ -51,7 +51,6 @@ class Cluster:
             ) from None
         self._disconnect = weakref.finalize(self, self._client.close)
         self._told: set[str] = set()
-        self._muted = False
         self._capacity: tuple[int, float] | None = None
 
     def __enter__(self) -> Self:
@@ -73,15 +72,6 @@ class Cluster:
             self._capacity = sum(one["nthreads"] for one in workers), size
         threads, size = self._capacity
         return max(math.ceil(events / size), min(threads, int(events // FEW)), 2)
-
-    @contextmanager
-    def muted(self) -> Iterator[None]:
-        """For jobs whose notices, which otherwise are passed on once each, are true of one shard only."""
-        self._muted = True
-        try:
-            yield
-        finally:
-            self._muted = False
 
     def files(self, count: int) -> Files:
         if not self.folder.remove.alive:
@@ -115,7 +105,7 @@ class Cluster:
             for future in futures:
                 future.release()
         for line in notices:
-            if line not in self._told and not self._muted:
+            if line not in self._told:
                 self._told.add(line)
                 notice(line)
 

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from alsolike.cluster.connection import Cluster
 from alsolike.cluster.scratch import Files, Folder, private
 from alsolike.cluster.tasks import Job
-from alsolike.data.shards import Outline, Shards, starts_of, total
+from alsolike.data.shards import Outline, Shards, total
+from alsolike.data.sparse import starts_of
 
 T = TypeVar("T")
 R = TypeVar("R")

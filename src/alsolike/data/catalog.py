@@ -10,7 +10,7 @@ from alsolike.data.feedback import Kind
 from alsolike.data.fees import is_fee
 from alsolike.data.ids import Ids, by_category, categories
 from alsolike.data.shuffle import Tables, together
-from alsolike.kernels.jit import Bools, Ints
+from alsolike.kernels.jit import Bools, Doubles, Ints
 
 LABELS = ("title", "category", "brand")  # what an events file may say about its items, beside the price
 
@@ -83,6 +83,11 @@ class Catalog:
     def available(self) -> Bools:
         """By product, whether it can be bought now."""
         return self.faces["available"].to_numpy(writable=True)
+
+    @cached_property
+    def sold(self) -> Doubles:
+        """By product, its events."""
+        return np.bincount(self.product_of, self.table["sold"].to_numpy(), len(self)).astype(np.float64)
 
     def number(self, name: str) -> int:
         """The product that a variant's or a product's id stands for, or -1."""

@@ -1,9 +1,8 @@
 """Everything that was read, and the histories and catalogue that follow from it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import starmap
 from typing import TypeVar
 
 import numpy as np
@@ -14,14 +13,15 @@ from alsolike.data.features import Features
 from alsolike.data.feedback import Census, Feedback, Kind
 from alsolike.data.histories import Histories, Tastes
 from alsolike.data.ids import Ids
+from alsolike.data.pieces import Piece
 from alsolike.data.shards import Shards, rows_in, total
 from alsolike.data.sparse import Sparse
-from alsolike.kernels.executor import balanced_spans
+from alsolike.kernels.executor import balanced_spans, run
 from alsolike.kernels.jit import Doubles, Floats, Ints
 
 R = TypeVar("R")
 
-BLOCK = 1 << 20  # events tallied at a time
+PIECE = 1 << 18  # events; more for a large catalogue, since each piece gives figures for every item
 VISIT = ("session", "order")  # what stands for a guest
 
 
@@ -111,7 +111,11 @@ class Dataset:
 
     def tally(self, count: Callable[[Histories, Floats], R]) -> R:
         """The sum of `count` over blocks of histories, each with what its events count for."""
-        return self.shards.sum(lambda shard: total(starmap(count, _blocks(shard))))
+
+        def own(shard: Dataset) -> R:
+            return total(piecewise(shard, lambda piece: count(piece.log, piece.counted)))
+
+        return self.shards.sum(own)
 
     @cached_property
     def features(self) -> Features:
@@ -139,6 +143,18 @@ class Dataset:
         return Shards([self.histories])
 
 
+def piecewise(data: Dataset, work: Callable[[Piece], R]) -> list[R]:
+    """`work` on each piece of the histories of one machine's data, or of one shard."""
+    log, counted, users, items = data.histories, data.tastes.counted, len(data.users), len(data.catalog)
+    period = data.period
+
+    def piece(span: tuple[int, int]) -> R:
+        events = slice(log.offsets[span[0]], log.offsets[span[1]])
+        return work(Piece(log.span(*span), counted[events], users - span[0], items, period))
+
+    return run(piece, balanced_spans(log.offsets, max(PIECE, 12 * items)))
+
+
 def rows_of(events: pl.DataFrame, users: Ids) -> tuple[Ints, int]:
     """Each event's row of `histories`, and how many rows there are."""
     row, rows = users.numbers(events["user"]), len(users)
@@ -153,9 +169,3 @@ def rows_of(events: pl.DataFrame, users: Ids) -> tuple[Ints, int]:
 
 def _ends(times: Doubles) -> tuple[float, float]:
     return float(np.fmin.reduce(times, initial=np.nan)), float(np.fmax.reduce(times, initial=np.nan))
-
-
-def _blocks(shard: Dataset) -> Iterator[tuple[Histories, Floats]]:
-    log, counted = shard.histories, shard.tastes.counted
-    for start, stop in balanced_spans(log.offsets, BLOCK):
-        yield log.span(start, stop), counted[log.offsets[start] : log.offsets[stop]]

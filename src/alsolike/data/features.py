@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from alsolike.data.ids import Ids, factorize
-from alsolike.data.sparse import Sparse
+from alsolike.data.sparse import Sparse, pair_keys
 from alsolike.kernels.executor import run, spans
 from alsolike.kernels.jit import Doubles, Floats
 
@@ -85,7 +85,7 @@ class Found:
         terms = _split(cells, edges).to_frame("term").with_row_index("cell").explode("term")
         terms = terms.filter(pl.col("term") != "")
         names, term = factorize(terms["term"])
-        keys = np.sort(terms["cell"].to_numpy().astype(np.int64) << 32 | term)
+        keys = np.sort(pair_keys(terms["cell"].to_numpy(), term))
         keys = keys[np.diff(keys, prepend=-1) != 0]
         entries = (keys >> 32).astype(np.int32), keys.astype(np.int32), np.ones(len(keys), np.float32)
         rows = Sparse.of(*entries, (len(cells), len(names))).take(cell.astype(np.int32))
@@ -131,7 +131,7 @@ def _weigh(found: list[Found], terms: Ids, rarity: Floats, rows: int) -> Sparse:
 
     def block(span: tuple[int, int]) -> Sparse:
         some = [part.span(*span) for part in parts]
-        keys = np.concatenate([part.rows.astype(np.int64) << 32 | part.columns for part in some])
+        keys = np.concatenate([pair_keys(part.rows, part.columns) for part in some])
         keys, place = np.unique(keys, return_inverse=True)
         sums = np.bincount(place, np.concatenate([part.values for part in some])).astype(np.float32)
         shape = span[1] - span[0], len(terms)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from alsolike.data.feedback import Feedback, Kind
 from alsolike.data.ids import Ids
-from alsolike.data.sparse import Sparse, offsets_fit, within
+from alsolike.data.sparse import Sparse, offsets_fit, pair_keys, within
 from alsolike.kernels import rows as kernels
 from alsolike.kernels.executor import balanced_spans, run
 from alsolike.kernels.jit import Bools, Bytes, Doubles, Floats, Ints, Longs
@@ -116,7 +116,7 @@ class Histories:
     def totals(self, amounts: Floats | Doubles | Bools, asked: Sparse) -> Doubles:
         """For each entry of `asked`, the sum of `amounts` over its row's events on its item."""
         rows, items = np.append(self.rows, asked.rows), np.append(self.item, asked.columns)
-        pair = np.unique(rows.astype(np.int64) << 32 | items, return_inverse=True)[1]
+        pair = np.unique(pair_keys(rows, items), return_inverse=True)[1]
         sums = np.bincount(pair[: len(amounts)], amounts, len(pair))
         return sums[pair[len(amounts) :]].astype(np.float64)
 

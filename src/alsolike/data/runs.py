@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from alsolike.data.shards import Shards, even_spans, located, starts_of
-from alsolike.data.sparse import Sparse
+from alsolike.data.shards import Shards, even_spans, located
+from alsolike.data.sparse import Sparse, starts_of
 
 Span = tuple[int, int]
 

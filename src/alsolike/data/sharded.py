@@ -19,9 +19,9 @@ from alsolike.data.dataset import VISIT, Dataset
 from alsolike.data.feedback import Feedback
 from alsolike.data.histories import Histories, Tastes
 from alsolike.data.ids import Ids
-from alsolike.data.shards import Shards, rows_in, starts_of
+from alsolike.data.shards import Shards, rows_in
 from alsolike.data.shuffle import Tables, dealt
-from alsolike.data.sparse import Sparse
+from alsolike.data.sparse import Sparse, starts_of
 from alsolike.errors import InputError
 from alsolike.kernels.jit import Ints
 

@@ -93,11 +93,6 @@ def total(values: Iterable[R]) -> R:
     return reduce(add, values)
 
 
-def starts_of(sizes: Sequence[int] | Longs) -> Longs:
-    """Where each shard's rows begin among all rows, and where the last one's end."""
-    return np.append(0, np.cumsum(sizes, dtype=np.int64))
-
-
 def located(rows: Ints | Longs, starts: Longs) -> list[Ints]:
     """Ascending numbers among all rows, as each shard's own numbers."""
     parts = np.split(rows, np.searchsorted(rows, starts[1:-1]))

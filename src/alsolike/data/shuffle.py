@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from alsolike.data.shards import Shards, rows_in, starts_of
+from alsolike.data.shards import Shards, rows_in
+from alsolike.data.sparse import starts_of
 from alsolike.kernels.jit import Bytes, Ints, Longs
 from alsolike.kernels.rows import group
 

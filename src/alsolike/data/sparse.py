@@ -17,6 +17,18 @@ if TYPE_CHECKING:
 BLOCK = 1 << 18  # entries summed at a time, since NumPy first widens them all to 64 bits
 
 
+def starts_of(sizes: Sequence[int] | NDArray[np.integer[Any]]) -> Longs:
+    """Where each of some runs begins, and where the last one ends."""
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, dtype=np.int64, out=starts[1:])
+    return starts
+
+
+def pair_keys(rows: NDArray[np.integer[Any]], columns: NDArray[np.integer[Any]] | int) -> Longs:
+    """One number for each pair, which sorts by row and then by column. Neither may be negative."""
+    return rows.astype(np.int64) << 32 | columns
+
+
 def offsets_fit(offsets: Longs, entries: int) -> bool:
     """Whether `offsets` cut exactly that many entries into rows."""
     ends_match = offsets.ndim == 1 and len(offsets) > 0 and offsets[0] == 0 and offsets[-1] == entries
@@ -62,7 +74,7 @@ class Sparse:
         """One part below the other."""
         if len(parts) == 1:
             return parts[0]
-        offsets = np.cumsum(np.concatenate([[0], *(part.lengths for part in parts)]))
+        offsets = starts_of(np.concatenate([part.lengths for part in parts]))
         columns = np.concatenate([part.columns for part in parts])
         return cls(offsets, columns, np.concatenate([part.values for part in parts]), parts[0].width)
 
@@ -114,7 +126,7 @@ class Sparse:
 
     def among(self, other: "Sparse") -> Bools:
         """For each entry, whether the same row of `other` has its column."""
-        ours, theirs = (side.rows.astype(np.int64) << 32 | side.columns for side in (self, other))
+        ours, theirs = (pair_keys(side.rows, side.columns) for side in (self, other))
         return np.isin(ours, theirs)
 
     def with_values(self, values: Floats | Doubles) -> "Sparse":
@@ -126,7 +138,7 @@ class Sparse:
     def head(self, counts: int | Longs) -> "Sparse":
         """Each row's first entries."""
         lengths = np.minimum(self.lengths, counts)
-        offsets = np.append(0, lengths.cumsum())
+        offsets = starts_of(lengths)
         if offsets[-1] == len(self.columns):
             return self
         entries = np.arange(offsets[-1]) + (self.offsets[:-1] - offsets[:-1]).repeat(lengths)

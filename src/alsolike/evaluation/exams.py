@@ -19,8 +19,8 @@ from alsolike.data.histories import Histories
 from alsolike.data.ids import Ids
 from alsolike.data.query import Query
 from alsolike.data.sharded import stacked
-from alsolike.data.shards import Shards, located, starts_of
-from alsolike.data.sparse import Sparse
+from alsolike.data.shards import Shards, located
+from alsolike.data.sparse import Sparse, pair_keys, starts_of
 from alsolike.evaluation.splits import Split, draws, timed
 from alsolike.kernels.jit import Bools, Ints, Longs
 from alsolike.kernels.rows import group
@@ -154,7 +154,7 @@ class Examiner:
         success &= later.settled(feedback, self.width).counted > 0
         on_sale = np.ones(self.width, bool)
         on_sale[self.numbers] = self.split.future.catalog.offered
-        keys = np.unique(_keys(later.rows, later.item)[success & on_sale[later.item]])
+        keys = np.unique(pair_keys(later.rows, later.item)[success & on_sale[later.item]])
         row, item = (keys >> 32).astype(np.int32), keys.astype(np.int32)
         answers = Sparse.of(row, item, np.ones(len(keys), np.float32), (len(query), self.width))
         if not self.repeats:
@@ -223,11 +223,7 @@ def _some(rows: int, most: int) -> Ints:
 
 def _regroup(log: Histories, part: Ints) -> tuple[Histories, Ints, Longs]:
     """A row for each distinct `part` of each row, the row that it came from, and each event's old place."""
-    keys, new_row = np.unique(_keys(log.rows, part), return_inverse=True)
+    keys, new_row = np.unique(pair_keys(log.rows, part), return_inverse=True)
     offsets, order = group(new_row.astype(np.int32), len(keys))
     columns: list[Any] = [log.item, log.time, log.step, log.kind, log.basket, log.value]
     return Histories(offsets, *(column[order] for column in columns)), (keys >> 32).astype(np.int32), order
-
-
-def _keys(rows: Ints, columns: Ints) -> Longs:
-    return rows.astype(np.int64) << 32 | columns

@@ -97,8 +97,7 @@ class Papers:
 
 def new_items(past: Dataset) -> Bools:
     """By product, whether it had no event before the cut. The last stands for products that it lacks."""
-    catalog = past.catalog
-    return np.logical_not(np.bincount(catalog.product_of, catalog.table["sold"].to_numpy(), len(catalog) + 1))
+    return np.append(past.catalog.sold == 0, True)
 
 
 def exam_counts(exams: Exams, past: Dataset) -> dict[str, int]:

@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from alsolike.data.dataset import Dataset, rows_of
-from alsolike.data.shards import Shards, starts_of
+from alsolike.data.shards import Shards
+from alsolike.data.sparse import starts_of
 from alsolike.errors import InputError
 from alsolike.kernels.jit import Doubles, Longs
 

@@ -16,8 +16,8 @@ from threadpoolctl import threadpool_limits
 
 from alsolike.data.dataset import Dataset
 from alsolike.data.query import Query
-from alsolike.data.shards import Shards, even_spans, starts_of
-from alsolike.data.sparse import Sparse
+from alsolike.data.shards import Shards, even_spans
+from alsolike.data.sparse import Sparse, starts_of
 from alsolike.errors import InputError
 from alsolike.kernels.als import improve, solve
 from alsolike.kernels.executor import balanced_spans, run, spans

@@ -24,7 +24,7 @@ from alsolike.data.dataset import Dataset
 from alsolike.data.feedback import Kind
 from alsolike.data.histories import Histories
 from alsolike.data.query import Query
-from alsolike.data.sparse import Sparse
+from alsolike.data.sparse import Sparse, pair_keys
 from alsolike.kernels.executor import balanced_spans, run
 from alsolike.kernels.gibbs import draw_effects, draw_path, draw_vectors
 from alsolike.kernels.jit import Doubles, Floats, Ints
@@ -105,7 +105,7 @@ class Bayes:
 def timed_ratings(histories: Histories, items: int) -> tuple[Sparse, Doubles]:
     """Each row's latest rating of each item, oldest first, and their times."""
     rated = histories.where(histories.kind == Kind.RATING)
-    pairs = rated.rows.astype(np.int64) << 32 | rated.item
+    pairs = pair_keys(rated.rows, rated.item)
     latest = np.zeros(len(pairs), bool)
     latest[::-1][np.unique(pairs[::-1], return_index=True)[1]] = True
     rated = rated.where(latest)

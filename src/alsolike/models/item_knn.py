@@ -17,8 +17,8 @@ import numpy as np
 from alsolike.data.dataset import Dataset
 from alsolike.data.query import Query
 from alsolike.data.runs import Span, by_runs
-from alsolike.data.shards import Shards, starts_of
-from alsolike.data.sparse import Sparse
+from alsolike.data.shards import Shards
+from alsolike.data.sparse import Sparse, starts_of
 from alsolike.kernels.jit import Doubles, Floats, Ints, Longs
 from alsolike.kernels.neighbours import admit, deal, matches
 from alsolike.kernels.rows import group

@@ -35,12 +35,11 @@ class Exposure:
     @classmethod
     def of(cls, data: Dataset) -> "Exposure":
         items, (first, last) = len(data.catalog), data.period
-        events = np.bincount(data.catalog.product_of, data.catalog.table["sold"].to_numpy(), items)
-        new = young = events == 0
+        new = young = data.catalog.sold == 0
         if last > first:
             month = min(30 * DAY, (last - first) / 10)
             new, young = (data.tally(partial(_before, last - age, items)) == 0 for age in (month, 3 * month))
-        return cls(events.astype(np.float64), new, young, np.zeros(items))
+        return cls(data.catalog.sold, new, young, np.zeros(items))
 
     def widened(self, items: int) -> "Exposure":
         """With products that arrived since."""

@@ -52,9 +52,9 @@ class Shelf:
         passing = np.flatnonzero(np.logical_and.reduce(list(self.hurdles.values())))
         appeal = self.catalog.table["sold"].to_numpy().astype(np.int64)
         appeal[[v for v in map(self.catalog.variants.number, self.rules.pins) if v >= 0]] += 2**30
-        best = np.zeros(len(self.catalog), np.int64)  # the appeal, above the row's number inverted
-        np.maximum.at(best, self.catalog.product_of[passing], (appeal[passing] + 1 << 32) - 1 - passing)
-        return ~best.astype(np.int32)
+        first = np.full(len(self.catalog), -1)  # of keys that sort by falling appeal, and then by variant
+        np.minimum.at(first, self.catalog.product_of[passing], ((-1 - appeal[passing]) << 32) + passing)
+        return first.astype(np.int32)  # the low half of a key is its variant
 
     @cached_property
     def items(self) -> Bools:

@@ -114,7 +114,7 @@ def _item_roles(table: Table, options: Options) -> Roles:
 
 def _with_true_groups(roles: Roles, table: Table, options: Options, report: Report) -> Roles:
     """A "Group" holds the variants of a product in some shops, and a category in others."""
-    if table.source or not {"group", "item"} <= set(roles) or "group" not in table.keys[roles["group"]]:
+    if table.source or not {"group", "item"} <= set(roles) or table.keys[roles["group"]] != "group":
         return roles
     if "group" in chosen(table, headers.ITEMS, options, "items"):
         return roles
@@ -130,7 +130,7 @@ def _with_true_groups(roles: Roles, table: Table, options: Options, report: Repo
     share = groups.select(col("items").filter(unlike).sum() / col("items").sum()).item()
     if share * len(grouped) > len(items) / 2:
         report.note(
-            f"{table.name}, column {header} is read as a category, since it groups unlike items. "
+            f"{table.name}, column {header} is not read as variants, since it groups unlike items. "
             f"If each group is one product's variants: --column 'group={header}'."
         )
         others = {role: place for role, place in roles.items() if role != "group"}

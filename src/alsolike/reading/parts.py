@@ -4,8 +4,9 @@ Parts are told by their names. Files such as orders-2024-05.parquet are exports,
 read one by one.
 """
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,7 @@ PART = re.compile(
     | (?P<stem>.*?)[-_.]?(?<!\d)(?:\d{3}|00\d\d+)(?!\d).*        # events-000, train-00001-of-00004""",
     re.VERBOSE,
 )
+FIRST = re.compile(r"(?<![\da-f])0+(?![\da-f])")  # programs count parts from 0, and people exports from 1
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Parts:
         return f"Parquet, {count(len(self.files), 'part')}"
 
     def scan(self) -> pl.LazyFrame:
-        """A folder such as event=view adds a column. A folder's date yields to the rows' own times."""
+        """A folder such as event=view adds a column, unless the rows have their own for that role."""
         own = pl.read_parquet_schema(self.files[0])
         names = _partitions(self.files[0])
         rows = pl.scan_parquet(
@@ -49,17 +51,17 @@ class Parts:
             hive_partitioning=bool(names),
             hive_schema={name: own.get(name, pl.String) for name in names} or None,
         )
-        timed = any(kind.is_temporal() or key(name) in EVENTS["timestamp"] for name, kind in own.items())
-        return rows.drop(
-            name for name in names if timed and name not in own and key(name) in EVENTS["timestamp"]
-        )
+        held = {role for role, known in EVENTS.items() if any(key(name) in known for name in own)}
+        held |= {"timestamp" for kind in own.values() if kind.is_temporal()}
+        return rows.drop(n for n in names if n not in own and any(key(n) in EVENTS[role] for role in held))
 
 
 def whole_of(member: object) -> object:
     """What a part shares with the other parts of its table, and with nothing else. None if it is no part."""
     if not isinstance(member, Path) or member.suffix.lower() not in (".parquet", ".pq"):
         return None
-    if not PART.fullmatch(member.stem) and "=" not in member.parent.name:
+    copied = " " in member.stem  # as in "part-0 (1)"
+    if copied or (not PART.fullmatch(member.stem) and "=" not in member.parent.name):
         return None
     try:
         return _table(member), *_partitions(member), str(pl.read_parquet_schema(member))
@@ -67,11 +69,45 @@ def whole_of(member: object) -> object:
         return None
 
 
+def joined(files: Sequence[Path]) -> list[Parts | Path]:
+    """Files with one `whole_of`, joined as far as they surely do not repeat each other."""
+    folders: dict[Path, list[Path]] = {}
+    for file in files:
+        folders.setdefault(file.parent.resolve(), []).append(file)
+    tables: list[Parts | Path] = []
+    for folder, own in folders.items():
+        if any(FIRST.search(file.stem) for file in own):
+            tables.append(Parts.of(own))
+        else:
+            tables += [Parts.of([file]) if "=" in folder.name else file for file in own]
+    return [Parts.of(files)] if 1 < len(folders) == len(tables) and _in_sequence(files) else tables
+
+
+def _in_sequence(files: Sequence[Path]) -> bool:
+    """Whether the outermost folders hold separate periods, as days of a table do and snapshots do not."""
+    times = [name for name, kind in pl.read_parquet_schema(files[0]).items() if kind.is_temporal()]
+    paths = [file.absolute() for file in files]
+    depth, periods = len(Path(os.path.commonpath(paths)).parts), dict[str, list[Path]]()
+    for path in paths:
+        periods.setdefault(path.parts[depth], []).append(path)
+    scans = [pl.scan_parquet(own, glob=False, hive_partitioning=False) for own in periods.values()]
+
+    def apart(time: str) -> bool:
+        ends = pl.concat(scan.select(first=pl.min(time), last=pl.max(time)) for scan in scans).sort("first")
+        first, last = ends.collect()
+        return (last[:-1] < first[1:]).fill_null(False).all()
+
+    try:
+        return bool(times) and all(map(apart, times))
+    except pl.exceptions.PolarsError:  # the file at fault is named when it is read
+        return False
+
+
 def _table(file: Path) -> Path:
     """events/day=1/part-0.parquet belongs to events, and shop/views-000.parquet to shop/views."""
     folder = next(folder for folder in file.absolute().parents if "=" not in folder.name)
     named = PART.fullmatch(file.stem)
-    return folder / ((named and named["stem"]) or "")
+    return folder / ((named["stem"] or "") if named else file.stem)
 
 
 def _partitions(file: Path) -> list[str]:

@@ -28,10 +28,11 @@ from alsolike.reading.kinds import weights
 from alsolike.reading.matching import Matcher
 from alsolike.reading.matrix import unfolded
 from alsolike.reading.options import Options
+from alsolike.reading.parts import Parts
 from alsolike.reading.report import Report
 from alsolike.reading.roles import IDENTITIES, assign, assumed_order, check_choices, require
 from alsolike.reading.rows import LARGE, Rows
-from alsolike.reading.sources import members, tables
+from alsolike.reading.sources import listed, members, tables
 from alsolike.reading.summary import Summary
 from alsolike.reading.table import Table
 
@@ -131,15 +132,13 @@ def _event_tables(
     found = [member for source in ([events] if paths else events) for member in members(source)]
     if not found:
         raise InputError("Give at least one file of orders, clicks or ratings, or a query with --sql.")
-    taken = {
-        member.resolve() for source in others for member, _ in members(source) if isinstance(member, Path)
-    }
+    taken = {file.resolve() for source in others for file, _ in listed(source) if isinstance(file, Path)}
     seen = set()
     for member, in_folder in found:
-        if isinstance(member, Path):
-            if member.resolve() in seen or (in_folder and member.resolve() in taken):
+        if isinstance(file := member.files[0] if isinstance(member, Parts) else member, Path):
+            if file.resolve() in seen or (in_folder and file.resolve() in taken):
                 continue
-            seen.add(member.resolve())
+            seen.add(file.resolve())
         if for_cluster:
             slices.check_parquet(member)
         yield from ((table, in_folder) for table in tables(member, options, _wanted(headers.EVENTS)))

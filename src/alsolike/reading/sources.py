@@ -22,7 +22,7 @@ from alsolike.reading import limits
 from alsolike.reading.delimited import HEAD, Content, as_utf8, opened, read_delimited, whole
 from alsolike.reading.headers import KNOWN, key
 from alsolike.reading.options import Options
-from alsolike.reading.parts import Parts, whole_of
+from alsolike.reading.parts import Parts, joined, whole_of
 from alsolike.reading.table import Table, find_header, recognised
 
 SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".gz", ".zip", ".xlsx", ".xls", ".ods"}
@@ -36,7 +36,7 @@ def members(source: Any) -> Iterator[tuple[Any, bool]]:
         groups.setdefault(whole_of(member) or place, []).append((member, in_folder))
     for group, found in groups.items():
         files, in_folders = zip(*found, strict=True)
-        yield found[0] if isinstance(group, int) else (Parts.of(files), all(in_folders))
+        yield from ((one, all(in_folders)) for one in (files if isinstance(group, int) else joined(files)))
 
 
 def listed(source: Any) -> Iterator[tuple[Any, bool]]:

@@ -15,8 +15,8 @@ from alsolike.data.dataset import Dataset
 from alsolike.data.histories import Histories
 from alsolike.data.ids import Ids
 from alsolike.data.sharded import stacked
-from alsolike.data.shards import Shards, located, starts_of
-from alsolike.data.sparse import Sparse
+from alsolike.data.shards import Shards, located
+from alsolike.data.sparse import Sparse, starts_of
 from alsolike.errors import InputError
 from alsolike.kernels.jit import Ints, Longs
 from alsolike.reading import canonical_id
@@ -135,7 +135,7 @@ def _own(key: str, shard: Dataset) -> Customers:
         histories = shard.histories.span(0, len(ids))
     else:
         histories = shard.histories.take(shard.users.numbers(names))
-    return Customers(ids, histories, traits.take(profiled.numbers(names)), "", "")
+    return Customers(Ids(ids.names), histories, traits.take(profiled.numbers(names)), "", "")
 
 
 def _sorted(shards: Shards[Customers]) -> Shards[Customers]:

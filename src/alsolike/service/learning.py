@@ -9,6 +9,8 @@ import polars as pl
 from alsolike import reading, storage
 from alsolike.data.dataset import Dataset
 from alsolike.data.ids import Ids
+from alsolike.data.sharded import Sharded
+from alsolike.data.shards import rows_in
 from alsolike.errors import InputError
 from alsolike.progress import notice
 from alsolike.reading.cells import per_value
@@ -56,16 +58,36 @@ def prepared(
     if store:
         data = _with_store(_renamed(data, _hashes(data, store.secret)), store, notes or {})
     if ledger := Ledger.read(folder):
-        data = screened(data, ledger)
-    if not len(data.events):
+        size = data.size
+        data = _screened_shards(data, ledger) if isinstance(data, Sharded) else _screened(data, ledger)
+        if data.size < size:
+            notice(f"Left out: {size - data.size:,} events of users who were erased.")
+    if not data.size:
         raise InputError("No events are left to learn from.")
     return data
 
 
-def screened(data: Dataset, ledger: Ledger) -> Dataset:
+def _screened(data: Dataset, ledger: Ledger) -> Dataset:
     """With addresses hashed under the ledger's key, and without those who were erased."""
     data = _renamed(data, _hashes(data, ledger.secret))
     return _without_erased(data, ledger) if ledger.erased else data
+
+
+def _screened_shards(data: Sharded, found: Ledger) -> Dataset:
+    """An erased user's guest events may lie in any shard, so each is screened beside their own events."""
+    ledger = Ledger(Secret(found.secret.value, found.secret.check), found.erased)
+
+    def screened(events: pl.DataFrame) -> pl.DataFrame:
+        return _screened(Dataset(events), ledger).events
+
+    def erased(events: pl.DataFrame) -> pl.DataFrame:
+        known = events.drop_nulls("user").with_row_index()
+        return known.join(screened(known), on="index", how="anti").drop("index")
+
+    theirs = pl.concat(data.tables.each(erased))
+    tables = data.tables.map(lambda events: screened(pl.concat([events, theirs])))
+    blank = _screened(replace(data.blank, events=theirs.clear()), ledger)
+    return Sharded.of(tables, blank) if rows_in(tables) else blank
 
 
 def publish(recommender: Recommender, folder: Path, notes: dict[str, Any], strict: bool, force: bool) -> None:
@@ -76,8 +98,7 @@ def publish(recommender: Recommender, folder: Path, notes: dict[str, Any], stric
         ledger = Ledger.read(folder)  # someone may have been erased while it trained
         assert ledger
         customers = replace(recommender.customers, key=ledger.secret.key, key_check=ledger.secret.check)
-        recommender = replace(recommender, customers=replace(customers, ids=Ids(customers.ids.names)))
-        recommender = without(recommender, ledger.among(customers.ids.names))
+        recommender = without(replace(recommender, customers=customers), ledger.among(customers.ids.names))
         if held := "" if force else _objection(recommender, folder):
             if strict:
                 raise InputError(f"The new model was not saved. {held} To use it anyway, add --force.")
@@ -234,8 +255,5 @@ def _without_erased(data: Dataset, ledger: Ledger) -> Dataset:
         guests |= (
             col("session").cast(pl.String).is_in([v.removeprefix(SESSION) for v in visits]).fill_null(False)
         )
-    kept = events.filter(~guests)
-    if len(kept) < len(events):
-        notice(f"Left out: {len(events) - len(kept):,} events of users who were erased.")
     profiles = None if data.profiles is None else data.profiles.filter(~theirs)
-    return replace(data, events=kept, profiles=profiles)
+    return replace(data, events=events.filter(~guests), profiles=profiles)

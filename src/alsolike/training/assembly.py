@@ -6,8 +6,6 @@ import msgspec
 import numpy as np
 
 from alsolike.data.dataset import Dataset
-from alsolike.evaluation.exams import Exam
-from alsolike.evaluation.marking import Paper
 from alsolike.models import popular, top_rated
 from alsolike.models.protocol import Model
 from alsolike.ranking.exploration import Exposure
@@ -43,8 +41,3 @@ def baselines(past: Dataset, rules: Rules) -> dict[str, Recommender]:
     recent = replace(recent, rules=msgspec.structs.replace(rules, objective="relevance"))
     all_time = replace(recent, model=popular.fit(past, popular.Params(np.inf)))
     return {"all-time bestsellers": all_time, "recent bestsellers": recent}
-
-
-def best_baseline(past: Dataset, rules: Rules, exam: Exam, k: int) -> Paper:
-    papers = (Paper.of(name, baseline, exam, k) for name, baseline in baselines(past, rules).items())
-    return max(papers, key=lambda paper: paper.ndcg)

@@ -25,7 +25,7 @@ from alsolike.ranking.rules import Rules
 from alsolike.ranking.shelf import Shelf
 from alsolike.recommender import Recommender
 from alsolike.recommender.verdict import Verdict
-from alsolike.training.assembly import assemble, best_baseline
+from alsolike.training.assembly import assemble, baselines
 from alsolike.training.calibration import calibrated
 from alsolike.training.ranker import KEPT_MISSES, Lessons, learn
 
@@ -90,7 +90,8 @@ def _rehearsed(
     split, trial = rehearsal.split, rehearsal.trial(rules, used)
     exam = Examiner(split, bool(rules.repeats)).main_exam().sample(JUDGED)
     method = f"Lists for {exam.question}; {split.method}" + f"; on {share:.0%} of the users" * (share < 1)
-    verdict = Paper.of("auto", trial, exam, 10).against(best_baseline(split.past, rules, exam, 10), method)
+    sellers = (Paper.of(name, one, exam, 10) for name, one in baselines(split.past, rules).items())
+    verdict = Paper.of("auto", trial, exam, 10).against(max(sellers, key=lambda paper: paper.ndcg), method)
     calibrators = calibrated(trial, trial, exam).objectives.calibrators
     return learn(rehearsal.latest + rehearsal.earlier, PRIOR, used), verdict, calibrators
 

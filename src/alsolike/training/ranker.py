@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from alsolike.data.sparse import starts_of
 from alsolike.kernels.executor import run
 from alsolike.kernels.jit import Bools, Floats, Longs
 from alsolike.kernels.rows import gather
@@ -65,7 +66,7 @@ def learn(parts: Sequence[Lessons], prior: Floats, used: Bools) -> Network:
     scale = ((used & (high > low)) / (sample.std(axis=0) + 0.02)).astype(np.float32)
     x -= centre
     x *= scale
-    whole = Batch(np.append(0, lengths.cumsum()), weight / weight.mean(), x, start, chosen)
+    whole = Batch(starts_of(lengths), weight / weight.mean(), x, start, chosen)
     say = np.float32(lists**2 / (lists**2 + DOUBT**2) / MEMBERS)
 
     def member(seed: int) -> Member:

@@ -7,8 +7,7 @@ from alsolike.data.sparse import Sparse
 from alsolike.kernels.jit import Floats
 from alsolike.kernels.triangle import combine_rows
 from alsolike.models import als
-from alsolike.models.auto.links import FAST
-from alsolike.models.auto.pieces import faded_likes
+from alsolike.models.auto.links import FAST, faded_likes
 from alsolike.models.weights import ItemWeights
 
 TRAIT_ITEMS = 2_000

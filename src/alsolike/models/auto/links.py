@@ -5,12 +5,12 @@ from operator import call
 
 import numpy as np
 
-from alsolike.data.dataset import Dataset
-from alsolike.data.sparse import Sparse
+from alsolike.data.dataset import Dataset, piecewise
+from alsolike.data.pieces import Piece
+from alsolike.data.sparse import Sparse, pair_keys, starts_of
 from alsolike.kernels.executor import balanced_spans, run, spans
 from alsolike.kernels.jit import Bytes
 from alsolike.models.auto.lookalikes import lookalikes
-from alsolike.models.auto.pieces import Piece, faded_likes, piecewise
 from alsolike.models.auto.regression import ONE_BLOCK, regress
 from alsolike.models.weights import top_products
 
@@ -98,7 +98,7 @@ def sequences(data: Dataset) -> tuple[Sparse, Sparse]:
         def block(span: tuple[int, int]) -> Sparse:
             met = by_item.span(*span)
             within = lags <= reach[met.columns, None]
-            offsets = np.append(0, reach[met.columns].cumsum(dtype=np.int64))[met.offsets]
+            offsets = starts_of(reach[met.columns])[met.offsets]
             near = (met.columns[:, None] + direction * lags)[within]
             weight = np.divide(met.values[:, None], lags, dtype=np.float32)[within]
             norms = degree[slice(*span)] ** 0.7, damping
@@ -108,6 +108,11 @@ def sequences(data: Dataset) -> tuple[Sparse, Sparse]:
         return Sparse.stack(run(block, balanced_spans(by_item.offsets, 1 << 17)))
 
     return links(np.concatenate(room[0]), 1), links(np.concatenate(room[1]), -1)
+
+
+def faded_likes(data: Dataset, halvings: float) -> Sparse:
+    """A row for each history, in which old events count for less."""
+    return Sparse.stack(piecewise(data, lambda piece: piece.grouped(piece.rows, piece.faded(halvings))))
 
 
 def _steps(piece: Piece) -> tuple[Sparse, Bytes, Bytes]:
@@ -123,7 +128,7 @@ def _steps(piece: Piece) -> tuple[Sparse, Bytes, Bytes]:
 
 def _baskets(piece: Piece) -> Sparse:
     """A row for each order and visit."""
-    basket = np.unique(piece.rows.astype(np.int64) << 32 | piece.log.basket + 1, return_inverse=True)[1]
+    basket = np.unique(pair_keys(piece.rows, piece.log.basket + 1), return_inverse=True)[1]
     return piece.grouped(basket, piece.faded(SLOW) * (piece.log.basket >= 0))
 
 

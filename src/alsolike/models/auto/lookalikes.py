@@ -7,7 +7,7 @@ items that are near each other among its own holders. A rare term thus counts in
 
 import numpy as np
 
-from alsolike.data.sparse import Sparse
+from alsolike.data.sparse import Sparse, pair_keys, starts_of
 from alsolike.kernels.executor import run, spans
 from alsolike.kernels.jit import Ints
 from alsolike.models.weights import top_products
@@ -23,17 +23,19 @@ def lookalikes(vectors: Sparse, k: int) -> Sparse:
     order = _like_with_like(vectors)
     placed = vectors.take(order)
     holders = placed.transposed()
-    keys = holders.rows.astype(np.int64) << 32 | holders.columns
+    keys = pair_keys(holders.rows, holders.columns)
 
     def block(span: tuple[int, int]) -> Sparse:
         own = placed.span(*span)
         terms, term = np.unique(own.columns.astype(np.int64), return_inverse=True)
-        start = np.maximum(keys.searchsorted(terms << 32 | span[0]) - MARGIN, holders.offsets[terms])
-        stop = np.minimum(keys.searchsorted(terms << 32 | span[1]) + MARGIN, holders.offsets[terms + 1])
-        offsets = np.append(0, (stop - start).cumsum())
+        start = np.maximum(keys.searchsorted(pair_keys(terms, span[0])) - MARGIN, holders.offsets[terms])
+        stop = np.minimum(keys.searchsorted(pair_keys(terms, span[1])) + MARGIN, holders.offsets[terms + 1])
+        offsets = starts_of(stop - start)
         entries = np.arange(offsets[-1]) + (start - offsets[:-1]).repeat(stop - start)
         # Numbered among those that the block meets, the sums stay in cache.
-        met, place = np.unique(np.append(holders.columns[entries], np.arange(*span)), return_inverse=True)
+        met, place = np.unique(
+            np.append(holders.columns[entries], np.arange(*span)).astype(np.int32), return_inverse=True
+        )
         near = Sparse(offsets, place[: len(entries)].astype(np.int32), holders.values[entries], len(met))
         own = Sparse(own.offsets, term.astype(np.int32), own.values, len(terms))
         best = top_products(own, near, k, diagonal=False, first=int(met.searchsorted(span[0])))

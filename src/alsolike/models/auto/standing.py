@@ -1,16 +1,16 @@
 """How each item stands, whoever asks. Counts are taken relative to the average, so periods compare."""
 
-from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
-from alsolike.data.dataset import Dataset
-from alsolike.data.sparse import Sparse
+from alsolike.data.dataset import Dataset, piecewise
+from alsolike.data.pieces import Piece
+from alsolike.data.shards import total
+from alsolike.data.sparse import Sparse, pair_keys
 from alsolike.kernels.jit import Bools, Doubles, Floats, Ints
 from alsolike.kernels.tally import tally
 from alsolike.models.auto.memory import Memory
-from alsolike.models.auto.pieces import Piece, piecewise
 from alsolike.models.popular import faded_sales, usual_half_life
 
 KIN = 20  # the look-alikes that speak for an item
@@ -38,9 +38,9 @@ def standing(data: Dataset, kin: Sparse) -> Floats:
     users = data.tastes.pairs.column_counts().astype(np.float64)
     trends = partial(_trends, half_life=min(half_life, last - first)) if last > first else _positions
     columns = {
-        **{name: _relative(sales) for name, sales in _summed(data, trends).items()},
+        **{name: _relative(sales) for name, sales in total(piecewise(data, trends)).items()},
         **(_ages(data, min(half_life, last - first)) if last > first else {}),
-        **_shrunk(_summed(data, _habits)),
+        **_shrunk(total(piecewise(data, _habits))),
         "popularity.all": _relative(faded_sales(data, np.inf)),
         "popularity.users": _relative(users),
         "age.unsold": (users == 0).astype(np.float64),
@@ -56,17 +56,12 @@ def standing(data: Dataset, kin: Sparse) -> Floats:
     return np.nan_to_num(table.T.copy(), posinf=0, neginf=0)
 
 
-def _summed(data: Dataset, totals: Callable[[Piece], dict[str, Doubles]]) -> dict[str, Doubles]:
-    parts = piecewise(data, totals)
-    return {name: reduce(np.add, (part[name] for part in parts)) for name in parts[0]}
-
-
 def _trends(piece: Piece, half_life: float) -> dict[str, Doubles]:
     log, (first, last) = piece.log, piece.period
     age, known = last - np.fmax(log.time, first), piece.rows < piece.known
     small = np.minimum(1, 20 / np.bincount(piece.steps)[piece.steps])  # bulk orders are damped
     first_time = np.zeros(len(age), bool)
-    first_time[np.unique(piece.rows.astype(np.int64) << 32 | log.item, return_index=True)[1]] = True
+    first_time[np.unique(pair_keys(piece.rows, log.item), return_index=True)[1]] = True
     columns = {"trend.short": _sales(piece, np.exp2(-age / (0.3 * half_life)))}
     for scale, times in SCALES.items():
         fading = np.exp2(-age / (times * half_life))
