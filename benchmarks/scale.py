@@ -47,8 +47,13 @@ class Bench:
         rec = self._once("train `auto`", lambda: alsolike.train(data))
         self._once("save", lambda: rec.save(self.work / "auto"))
 
+    def train(self):
+        """The same from the shell, in place of `auto`."""
+        self._command("`train`", "train", self.events, "--items", self.items, "-o", self.work / "auto")
+
     def lists(self):
         rec = self._once("load", lambda: alsolike.load(self.work / "auto"))
+        self._each("a user's list, just after loading", lambda user, item: rec.recommend(user))
         self._each("a user's list", lambda user, item: rec.recommend(user))
         self._each("the busiest user's list", lambda user, item: rec.recommend(self.user))
         self._each("a cart's list", lambda user, item: rec.recommend(cart=[item]))
@@ -179,7 +184,7 @@ class Bench:
 
 
 GROUPS = {"auto": "Python", "lists": "Python", "models": "Python", "batch": "command", "commands": "command"}
-GROUPS |= {"http": "HTTP"}
+GROUPS |= {"http": "HTTP", "train": "command"}
 
 
 def peak(pid):
@@ -203,14 +208,14 @@ def main():
     parser.add_argument(
         "shapes", nargs="*", metavar="shape", help=f"of {', '.join(SHAPES)}; all but the last"
     )
-    parser.add_argument("--group", action="append", choices=GROUPS, help="all by default")
+    parser.add_argument("--group", action="append", choices=GROUPS, help="all but the last by default")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the shops and models for the next run")
     args, figures = parser.parse_args(), {}
     shapes = args.shapes or list(SHAPES)[:-1]
     with tempfile.TemporaryDirectory() as scratch:
         for shape in shapes:
             shop = (args.keep or Path(scratch)) / shape
-            for group in args.group or GROUPS:
+            for group in args.group or list(GROUPS)[:-1]:
                 with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
                     if not shop.exists():
                         fresh.submit(SHAPES[shape].write, shop).result()

@@ -30,7 +30,7 @@ from alsolike.training.calibration import calibrated
 from alsolike.training.ranker import KEPT_MISSES, Lessons, learn
 
 PERIODS = 4  # the last gives the verdict
-REHEARSED, PER_ITEM = 4_000_000, 50  # events that are enough to rehearse on: in all, and for each product
+REHEARSED, PER_ITEM = 10_000_000, 50  # events that are enough to rehearse on: in all, and for each product
 FADE = 0.7  # what a period counts for, beside the one after it
 ASKED = 20_000  # lists in one period, at most
 ENOUGH = 15_000  # lessons from before the last period; earlier periods are then left alone
