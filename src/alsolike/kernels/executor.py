@@ -29,7 +29,7 @@ _working = ContextVar("working", default=False)  # in a worker, whose own blocks
 _guests: list[Any] = []  # an entry for each thread inside `as_worker`
 _lock = Lock()
 
-# Once glibc has seen a large array freed, it keeps smaller ones for reuse instead of handing their pages back.
+# Once glibc has seen a large array freed, it keeps smaller ones for reuse, pages and all.
 # That takes a quarter off the time of a batch of lists.
 np.empty(30 << 20, np.uint8)
 
