@@ -71,7 +71,7 @@ SHAPES = {
     "whale": Shape(1_000_000, 50_000, 10_000, whale),
     "staple": Shape(1_000_000, 50_000, 10_000, staple),
     "visits": Shape(4_000_000, 200_000, 10_000, visits),
-    "100m": Shape(100_000_000, 5_000_000, 200_000),
+    "100m": Shape(100_000_000, 7_200_000, 200_000),  # five million of them have events
 }
 
 if __name__ == "__main__":
