@@ -34,7 +34,7 @@ class Cluster:
             from distributed import Client
         except ImportError:
             raise InputError(
-                "A cluster needs Dask. Install it with: pip install 'alsolike[cluster]'"
+                "A cluster needs Dask. In alsolike's folder, run: pip install '.[cluster]'"
             ) from None
         try:
             self.folder = Folder(Path(scratch).expanduser().resolve())
@@ -158,7 +158,7 @@ def _task(folder: str, ours: dict[str, str]) -> Callable[[int], list[str]]:
     """A local function travels as code: the scheduler needs no alsolike, and a worker can say it has none."""
 
     def alsolike_task(place: int) -> list[str]:
-        fix = "Install the same on every worker: pip install 'alsolike[cluster]'"
+        fix = "Install the same on every worker, with the cluster extra."
         try:
             from alsolike.cluster import tasks
         except ImportError as error:
