@@ -30,8 +30,8 @@ _guests: list[Any] = []  # an entry for each thread inside `as_worker`
 _lock = Lock()
 
 # Once glibc has seen a large array freed, it keeps smaller ones for reuse, pages and all.
-# That takes a quarter off the time of a batch of lists.
-np.empty(30 << 20, np.uint8)
+# That takes a quarter off the time of a batch of lists. A larger size would keep what `ease` frees.
+np.empty(4 << 20, np.uint8)
 
 
 def thread_count() -> int:
